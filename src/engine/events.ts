@@ -1,0 +1,33 @@
+import type { Finding } from './finding.ts';
+import type { Change } from './resource.ts';
+
+export interface Plan {
+  changes: Change[];
+  /** Resources that cannot be looked at until something else is mended. Apply checks them then. */
+  unchecked: { id: string; reason: string }[];
+  digest: string;
+}
+
+/** The last event of every run. Its fields are stable; those of other events are not. */
+export interface Result {
+  type: 'result';
+  schemaVersion: 1;
+  command: string;
+  ok: boolean;
+  /** How many resources were, or would be, changed. */
+  changes: number;
+  /** The first is the root cause. */
+  findings: Finding[];
+}
+
+export type Event =
+  | { type: 'log-opened'; path: string }
+  | { type: 'plan'; plan: Plan }
+  | { type: 'queued'; id: string; needs: string[] }
+  | { type: 'started'; id: string; activity: string }
+  | { type: 'waiting'; id: string; awaited: string; reason: string }
+  | { type: 'transfer'; id: string; label: string; bytes: number; totalBytes: number }
+  | { type: 'finished'; id: string; outcome: 'changed' | 'unchanged' | 'failed' | 'blocked'; ms: number }
+  | { type: 'detail'; id: string; text: string }
+  | { type: 'notice'; text: string }
+  | Result;

@@ -1,0 +1,108 @@
+import type { Event } from './events.ts';
+import { distinct, type Finding, findingsOf } from './finding.ts';
+import { dependants, type Vertex } from './graph.ts';
+import type { Change, Removable, Resource } from './resource.ts';
+import { type Limits, schedule } from './scheduler.ts';
+import type { Step } from './step.ts';
+import { waitFor } from './wait.ts';
+
+export interface Report {
+  changes: number;
+  findings: Finding[];
+}
+
+export interface Policy {
+  limits?: Limits;
+  /** Throws for a change that the user has not agreed to. The world may have moved since the plan. */
+  permit(change: Change): void;
+}
+
+interface Visit {
+  outcome: Extract<Event, { type: 'finished' }>['outcome'];
+  changed: boolean;
+  findings: Finding[];
+}
+
+const TRANSIENT_ERROR_SECONDS = 120;
+
+/** Makes each resource as it should be, going by a fresh observation and never by the plan's. */
+export function converge(resources: Resource[], policy: Policy, run: Step): Promise<Report> {
+  return walk(resources, policy.limits ?? {}, run, async (resource, step, markChanged) => {
+    await persist(step, async () => {
+      const seen = await resource.observe(step);
+      const difference = resource.diff(seen);
+      if (!difference) return;
+      policy.permit({ id: resource.id, ...difference });
+      step.emit({ type: 'started', id: step.id, activity: difference.reason });
+      await resource.reconcile(seen, step);
+      markChanged();
+    });
+    await resource.ready?.(step);
+  });
+}
+
+/** Removes each resource once everything that needs it is gone. */
+export function dismantle(resources: Removable[], run: Step): Promise<Report> {
+  const neededBy = dependants(resources);
+  const reversed = resources.map((resource) => ({
+    id: resource.id,
+    needs: neededBy.get(resource.id) ?? [],
+    resource,
+  }));
+  return walk(reversed, {}, run, async ({ resource }, step, markChanged) => {
+    if (!resource.remove) return;
+    await persist(step, async () => {
+      const seen = await resource.observe(step);
+      if (seen === undefined) return;
+      step.emit({ type: 'started', id: step.id, activity: 'removing' });
+      await resource.remove?.(seen, step);
+      markChanged();
+    });
+  });
+}
+
+/** Each attempt starts by observing, so a retry cannot repeat what the last attempt achieved. */
+function persist(step: Step, attempt: () => Promise<void>): Promise<void> {
+  return waitFor(step, {
+    subject: step.id,
+    awaited: 'a passing error to clear',
+    seconds: TRANSIENT_ERROR_SECONDS,
+    intervalMs: 500,
+    probe: attempt,
+  });
+}
+
+async function walk<V extends Vertex>(
+  vertices: V[],
+  limits: Limits,
+  run: Step,
+  work: (vertex: V, step: Step, markChanged: () => void) => Promise<void>,
+): Promise<Report> {
+  for (const { id, needs } of vertices) run.emit({ type: 'queued', id, needs });
+
+  const visits = await schedule<V, Visit>(vertices, limits, async (vertex, needed) => {
+    const began = Date.now();
+    const visit: Visit = { outcome: 'blocked', changed: false, findings: [] };
+    if (!run.signal.aborted && needed.every(({ outcome }) => outcome !== 'failed' && outcome !== 'blocked')) {
+      try {
+        await work(vertex, { ...run, id: vertex.id }, () => {
+          visit.changed = true;
+        });
+        visit.outcome = visit.changed ? 'changed' : 'unchanged';
+      } catch (error) {
+        if (error !== run.signal.reason) {
+          visit.outcome = 'failed';
+          visit.findings = findingsOf(error, vertex.id);
+        }
+      }
+    }
+    run.emit({ type: 'finished', id: vertex.id, outcome: visit.outcome, ms: Date.now() - began });
+    return visit;
+  });
+
+  const stopped = run.signal.aborted ? findingsOf(run.signal.reason, run.id) : [];
+  return {
+    changes: visits.filter(({ changed }) => changed).length,
+    findings: distinct([...visits.flatMap(({ findings }) => findings), ...stopped]),
+  };
+}

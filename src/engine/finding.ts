@@ -1,0 +1,71 @@
+/** One problem, told so that a person can act on it and a script can match it. */
+export interface Finding {
+  /** Stable across releases, unlike the prose in the other fields. */
+  code: string;
+  severity: 'error' | 'warning';
+  /** The node, file or resource at fault. */
+  subject: string;
+  cause: string;
+  evidence: string[];
+  fix: string;
+}
+
+export type FindingText = Omit<Finding, 'severity' | 'evidence'> & { evidence?: string[] };
+
+export function finding(text: FindingText, severity: Finding['severity'] = 'error'): Finding {
+  const { code, subject, cause, evidence = [], fix } = text;
+  return { code, severity, subject, cause, evidence, fix };
+}
+
+/** A fault that trying again will not cure. The root cause comes first. */
+export class Failure extends Error {
+  readonly findings: Finding[];
+
+  constructor(...texts: (FindingText | Finding)[]) {
+    super(texts.map((text) => `${text.subject}: ${text.cause}`).join('\n'));
+    this.findings = texts.map((text) => ('severity' in text ? text : finding(text)));
+  }
+}
+
+/** A condition that may pass by itself. It is the only error that is ever retried. */
+export class NotYet extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export function errnoOf(error: unknown): string | undefined {
+  return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
+}
+
+/** For `.catch()`: a missing file becomes `undefined`, and any other error stays an error. */
+export function ignoreMissing(error: unknown): undefined {
+  if (errnoOf(error) === 'ENOENT') return undefined;
+  throw error;
+}
+
+export function findingsOf(error: unknown, subject: string): Finding[] {
+  if (error instanceof Failure) return error.findings;
+  const cause = messageOf(error);
+  if (error instanceof NotYet) {
+    const fix = 'if it is still starting, wait a moment; `launchway apply` waits for it and looks into why';
+    return [finding({ code: 'not-answering', subject, cause, fix })];
+  }
+  if (error instanceof Error && 'syscall' in error) {
+    const fix = 'check the free space and the permissions of the path in the message';
+    return [finding({ code: 'system-error', subject, cause, fix })];
+  }
+  const evidence = error instanceof Error ? (error.stack ?? '').split('\n').slice(1, 6) : [];
+  const fix = 'this is a fault in Launchway: please report it with the log of this run';
+  return [finding({ code: 'internal-error', subject, cause, evidence, fix })];
+}
+
+/** One fault often fails several resources; it is told once. */
+export function distinct(findings: Finding[]): Finding[] {
+  const first = new Map<string, Finding>();
+  for (const each of findings) {
+    const key = JSON.stringify([each.code, each.subject, each.cause]);
+    if (!first.has(key)) first.set(key, each);
+  }
+  return [...first.values()];
+}

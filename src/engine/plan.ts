@@ -1,0 +1,71 @@
+import { createHash } from 'node:crypto';
+import type { Plan } from './events.ts';
+import { distinct, type Finding, findingsOf } from './finding.ts';
+import type { Change, Observable } from './resource.ts';
+import { schedule } from './scheduler.ts';
+import type { Step } from './step.ts';
+
+export interface Assessment {
+  plan: Plan;
+  /** Reasons why nothing may be applied. */
+  refusals: Finding[];
+  /** Observations that failed with no planned change to account for it. */
+  failures: Finding[];
+  /** What the plan changes or could not check, and everything that needs those. */
+  scope: Set<string>;
+}
+
+interface Verdict {
+  id: string;
+  /** The earliest resource on the way here, this one included, that is not known to be in order. */
+  unsettled?: string;
+  change?: Change;
+  unchecked?: string;
+  refusals?: Finding[];
+  failures?: Finding[];
+}
+
+/** Compares the world with what is wanted. `desired` goes into the digest, so an edit changes it. */
+export async function assess(resources: Observable[], desired: unknown, run: Step): Promise<Assessment> {
+  const verdicts = await schedule<Observable, Verdict>(resources, {}, (resource, needed) =>
+    judge(resource, needed, { ...run, id: resource.id }),
+  );
+  run.signal.throwIfAborted();
+  const changes = verdicts.flatMap(({ change }) => change ?? []);
+  const unchecked = verdicts.flatMap(({ id, unchecked: reason }) => (reason ? { id, reason } : []));
+  return {
+    plan: makePlan(changes, unchecked, desired),
+    refusals: distinct(verdicts.flatMap(({ refusals }) => refusals ?? [])),
+    failures: distinct(verdicts.flatMap(({ failures }) => failures ?? [])),
+    scope: new Set(verdicts.filter(({ unsettled }) => unsettled).map(({ id }) => id)),
+  };
+}
+
+export function makePlan(changes: Change[], unchecked: Plan['unchecked'], desired: unknown): Plan {
+  const content = JSON.stringify([desired, changes, unchecked.map(({ id }) => id)]);
+  return { changes, unchecked, digest: createHash('sha256').update(content).digest('hex').slice(0, 16) };
+}
+
+async function judge(resource: Observable, needed: Verdict[], step: Step): Promise<Verdict> {
+  const { id } = resource;
+  const upstream = needed.find(({ unsettled }) => unsettled)?.unsettled;
+  const holder = needed.find((need) => need.id === resource.inside)?.change;
+  const holderIsNew = holder?.action === 'create' || holder?.action === 'replace';
+
+  let seen: unknown;
+  try {
+    step.signal.throwIfAborted();
+    seen = holderIsNew ? undefined : await resource.observe(step);
+  } catch (error) {
+    if (upstream) return { id, unsettled: upstream, unchecked: `after ${upstream}` };
+    return { id, unsettled: id, unchecked: 'once it answers', failures: findingsOf(error, id) };
+  }
+
+  try {
+    const difference = resource.diff(seen);
+    if (!difference) return { id, unsettled: upstream };
+    return { id, unsettled: upstream ?? id, change: { id, ...difference } };
+  } catch (error) {
+    return { id, unsettled: upstream ?? id, refusals: findingsOf(error, id) };
+  }
+}

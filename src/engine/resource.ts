@@ -1,0 +1,40 @@
+import type { Step } from './step.ts';
+
+export interface Difference {
+  action: 'create' | 'update' | 'replace' | 'delete';
+  reason: string;
+  /** What would be lost for good. Such a change needs consent by resource id. */
+  dataLoss?: string;
+}
+
+export interface Change extends Difference {
+  id: string;
+}
+
+/** The half of a resource that cannot change anything, and so the only half that a plan gets. */
+export interface Observable<Seen = unknown> {
+  /** `kind` or `kind/name`. The scheduler's limits go by kind. */
+  id: string;
+  needs: string[];
+  /** The need that holds this resource. While that is yet to be made, this one is absent too. */
+  inside?: string;
+  /** Resolves to `undefined` for a thing known to be absent, and throws when it cannot tell. */
+  observe(step: Step): Promise<Seen | undefined>;
+  /** Pure. Throws a Failure to refuse the whole run, as for a thing that has another owner. */
+  diff(seen: Seen | undefined): Difference | undefined;
+}
+
+export interface Resource<Seen = unknown> extends Observable<Seen> {
+  /** May be cut off anywhere: the next `observe` must then show what is left to do. */
+  reconcile(seen: Seen | undefined, step: Step): Promise<void>;
+  /** Waits until dependants can use it. Runs whether or not anything was changed. */
+  ready?(step: Step): Promise<void>;
+  /** Left out by resources that vanish with what they are inside. */
+  remove?(seen: Seen, step: Step): Promise<void>;
+}
+
+export type Removable<Seen = unknown> = Pick<Resource<Seen>, 'id' | 'needs' | 'observe' | 'remove'>;
+
+export function kindOf(id: string): string {
+  return id.split('/', 1)[0] ?? id;
+}

@@ -1,0 +1,52 @@
+import type { Event } from './events.ts';
+import { Failure } from './finding.ts';
+
+/** Handed to every call that does I/O: on whose behalf it runs, when to stop, and where to report. */
+export interface Step {
+  id: string;
+  signal: AbortSignal;
+  emit(event: Event): void;
+}
+
+/** The reason of an abort that should still end in a diagnosis, unlike an interruption. */
+export class OutOfTime extends Failure {
+  constructor(ms: number) {
+    super({
+      code: 'timed-out',
+      subject: '--timeout',
+      cause: `the run reached its limit of ${ms / 1000} s`,
+      fix: 'run it again with a longer --timeout; it continues where it stopped',
+    });
+  }
+}
+
+/** Shows work that is not a resource, such as a download, as a step of its own. */
+export async function substep<T>(
+  parent: Step,
+  id: string,
+  activity: string,
+  work: (step: Step) => Promise<T>,
+): Promise<T> {
+  const began = Date.now();
+  parent.emit({ type: 'started', id, activity });
+  try {
+    const value = await work({ ...parent, id });
+    parent.emit({ type: 'finished', id, outcome: 'unchanged', ms: Date.now() - began });
+    return value;
+  } catch (error) {
+    parent.emit({ type: 'finished', id, outcome: 'failed', ms: Date.now() - began });
+    throw error;
+  }
+}
+
+const TRANSFER_REPORT_MS = 200;
+
+/** Returns a function to call with the bytes moved so far, as often as is convenient. */
+export function transferReporter(step: Step, label: string, totalBytes: number): (bytes: number) => void {
+  let reportedAt = 0;
+  return (bytes) => {
+    if (bytes < totalBytes && Date.now() - reportedAt < TRANSFER_REPORT_MS) return;
+    reportedAt = Date.now();
+    step.emit({ type: 'transfer', id: step.id, label, bytes: Math.min(bytes, totalBytes), totalBytes });
+  };
+}

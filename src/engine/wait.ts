@@ -1,0 +1,102 @@
+import { Failure, type Finding, finding, messageOf, NotYet } from './finding.ts';
+import { OutOfTime, type Step } from './step.ts';
+
+export interface Diagnosis {
+  findings: Finding[];
+  /** The cause will not heal by itself, so waiting on would only waste the user's time. */
+  hopeless: boolean;
+}
+
+export interface Wait<T> {
+  subject: string;
+  /** Completes "waiting for ...". */
+  awaited: string;
+  /** Counted from the first NotYet, so slow work in a first attempt does not use it up. */
+  seconds: number;
+  intervalMs?: number;
+  /** Tries once. Throws NotYet with the reason; any other error ends the wait. */
+  probe(): Promise<T>;
+  diagnose?(step: Step): Promise<Diagnosis>;
+}
+
+const FIRST_DIAGNOSIS_MS = 10_000;
+const DIAGNOSIS_INTERVAL_MS = 4_000;
+const LAST_DIAGNOSIS_BUDGET_MS = 15_000;
+
+export async function waitFor<T>(step: Step, wait: Wait<T>): Promise<T> {
+  let since: number | undefined;
+  let diagnoseAfterMs = FIRST_DIAGNOSIS_MS;
+  let reason: string | undefined;
+  try {
+    for (;;) {
+      step.signal.throwIfAborted();
+      try {
+        return await wait.probe();
+      } catch (error) {
+        if (!(error instanceof NotYet)) throw error;
+        if (error.message !== reason) {
+          reason = error.message;
+          step.emit({ type: 'waiting', id: step.id, awaited: wait.awaited, reason });
+        }
+      }
+      since ??= Date.now();
+      const waitedMs = Date.now() - since;
+      if (waitedMs >= wait.seconds * 1000) throw await giveUp(step, wait, reason, waitedMs);
+      if (waitedMs >= diagnoseAfterMs) {
+        const { findings, hopeless } = await diagnose(step, wait);
+        if (hopeless) throw new Failure(...findings);
+        diagnoseAfterMs = Date.now() - since + DIAGNOSIS_INTERVAL_MS;
+      }
+      await sleep(wait.intervalMs ?? 250, step.signal);
+    }
+  } catch (error) {
+    if (!(error instanceof OutOfTime) || since === undefined) throw error;
+    const lastLook = { ...step, signal: AbortSignal.timeout(LAST_DIAGNOSIS_BUDGET_MS) };
+    throw await giveUp(lastLook, wait, reason, Date.now() - since);
+  }
+}
+
+async function giveUp<T>(
+  step: Step,
+  wait: Wait<T>,
+  reason: string | undefined,
+  ms: number,
+): Promise<Failure> {
+  const { findings } = await diagnose(step, wait);
+  return new Failure(
+    ...findings,
+    finding({
+      code: 'wait-expired',
+      subject: wait.subject,
+      cause: `waited ${Math.round(ms / 1000)} s for ${wait.awaited}: ${reason}`,
+      fix:
+        findings.length > 0 ? 'see the finding above' : "no cause was found; the run's log has every command",
+    }),
+  );
+}
+
+/** A diagnosis that fails must not hide the reason that the wait already has. */
+async function diagnose<T>(step: Step, wait: Wait<T>): Promise<Diagnosis> {
+  try {
+    if (wait.diagnose) return await wait.diagnose(step);
+  } catch (error) {
+    step.emit({ type: 'detail', id: step.id, text: `could not diagnose: ${messageOf(error)}` });
+  }
+  return { findings: [], hopeless: false };
+}
+
+/** Rejects with the signal's own reason, which `timers/promises` would wrap. */
+export function sleep(ms: number, signal: AbortSignal): Promise<void> {
+  signal.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const abort = (): void => {
+      clearTimeout(timer);
+      reject(signal.reason);
+    };
+    const timer = setTimeout(() => {
+      signal.removeEventListener('abort', abort);
+      resolve();
+    }, ms);
+    signal.addEventListener('abort', abort, { once: true });
+  });
+}
