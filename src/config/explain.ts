@@ -1,0 +1,143 @@
+import { closest, distance } from 'fastest-levenshtein';
+import type { z } from 'zod';
+import type { Complaint } from './fields.ts';
+import { clusterJsonSchema, RESERVED_KEYS } from './schema.ts';
+import type { Path } from './yaml-source.ts';
+
+type Shape = z.core.JSONSchema.JSONSchema;
+
+/** A complaint about the key or the value at a path. */
+export interface Problem extends Complaint {
+  path: Path;
+  part?: 'key' | 'value';
+}
+
+export function dotted(path: Path): string {
+  const segments = path.map((segment) =>
+    typeof segment === 'number' ? `[${segment}]` : `.${String(segment)}`,
+  );
+  return segments.join('').replace(/^\./, '') || 'the file';
+}
+
+const TYPE_NAMES: Record<string, string> = {
+  object: 'a mapping of keys to values',
+  record: 'a mapping of keys to values',
+  array: 'a list',
+  int: 'a whole number',
+  number: 'a whole number',
+  string: 'text',
+  boolean: 'true or false',
+};
+
+/** Puts the schema's issues into the words of someone editing the file. */
+export function explain(issues: z.core.$ZodIssue[]): Problem[] {
+  if (issues.length === 0) return [];
+  const root = clusterJsonSchema();
+  const problems = issues.flatMap((issue) => explainIssue(issue, root));
+  // A misspelt key also leaves the right one missing, but it is one mistake.
+  const meant = new Set(problems.map((problem) => problem.meant));
+  return problems.filter(({ code, path }) => code !== 'key-missing' || !meant.has(dotted(path)));
+}
+
+function explainIssue(issue: z.core.$ZodIssue, root: Shape): (Problem & { meant?: string })[] {
+  const { path, input } = issue;
+  const name = dotted(path);
+  const shape = shapeAt(root, path);
+  if (issue.code === 'unrecognized_keys') return issue.keys.map((key) => unknownKey(key, path, root));
+  if (issue.code === 'invalid_key') {
+    const inner = issue.issues.flatMap((each) => explainIssue({ ...each, path }, root));
+    return inner.map((problem) => ({ ...problem, part: 'key' }));
+  }
+  if (issue.code === 'custom') {
+    const complaint = issue.params as Complaint;
+    return [{ ...complaint, path, cause: `${name} ${complaint.cause}` }];
+  }
+  if (input === undefined) {
+    const fix =
+      path.length > 0 ? `add ${String(path.at(-1))}: ${exampleOf(shape)}` : 'start from `launchway init`';
+    return [{ code: 'key-missing', path, cause: `${name} is ${path.length > 0 ? 'missing' : 'empty'}`, fix }];
+  }
+  const cause = `${name} is ${describe(input)}`;
+  switch (issue.code) {
+    case 'invalid_type': {
+      const expected = TYPE_NAMES[issue.expected] ?? issue.expected;
+      return [{ path, cause: `${cause}, not ${expected}`, fix: `write, for example, ${exampleOf(shape)}` }];
+    }
+    case 'invalid_value': {
+      const allowed = issue.values.map(String);
+      const guess = typeof input === 'string' && similar(input, allowed);
+      const fix = guess ? `did you mean ${guess}?` : `write ${allowed.join(' or ')}`;
+      return [{ path, cause: `${cause}, which this version does not know`, fix }];
+    }
+    case 'too_small':
+      if (issue.origin === 'string')
+        return [{ path, cause: `${name} is empty`, fix: 'fill it in or remove it' }];
+      return [{ path, cause: `${cause}, which is too small`, fix: `write ${issue.minimum} or more` }];
+    case 'too_big':
+      return [{ path, cause: `${cause}, which is too large`, fix: `write ${issue.maximum} or less` }];
+    default:
+      return [{ path, cause: `${name}: ${issue.message}`, fix: `write, for example, ${exampleOf(shape)}` }];
+  }
+}
+
+function unknownKey(key: string, parent: Path, root: Shape): Problem & { meant?: string } {
+  const path = [...parent, key];
+  const at = { code: 'key-unknown', path, part: 'key' } as const;
+  if (parent.length === 0 && RESERVED_KEYS.includes(key)) {
+    return { ...at, cause: `${key} is not available in this version`, fix: 'remove it' };
+  }
+  const cause = `${dotted(path)} is not a known key`;
+  const siblings = Object.keys(shapeAt(root, parent)?.properties ?? {});
+  const guess = similar(key, siblings);
+  if (guess) return { ...at, cause, fix: `did you mean ${guess}?`, meant: dotted([...parent, guess]) };
+  const homes = homesOf(key, root, []).map((home) =>
+    home.length > 0 ? `under ${dotted(home)}` : 'at the top level',
+  );
+  if (homes.length > 0)
+    return { ...at, cause, fix: `check its indentation: it belongs ${homes.join(' or ')}` };
+  return { ...at, cause, fix: `the keys here are ${siblings.join(', ')}` };
+}
+
+export function similar(word: string, candidates: string[]): string | undefined {
+  if (candidates.length === 0 || word.length > 64) return undefined;
+  const folded = candidates.map((candidate) => candidate.toLowerCase());
+  const best = closest(word.toLowerCase(), folded);
+  const isClose = distance(word.toLowerCase(), best) <= Math.max(2, best.length / 3);
+  return isClose ? candidates[folded.indexOf(best)] : undefined;
+}
+
+function asShape(schema: unknown): Shape | undefined {
+  return typeof schema === 'object' && schema !== null ? (schema as Shape) : undefined;
+}
+
+function shapeAt(root: Shape, path: Path): Shape | undefined {
+  return path.reduce<Shape | undefined>(
+    (shape, key) => asShape(typeof key === 'number' ? shape?.items : shape?.properties?.[String(key)]),
+    root,
+  );
+}
+
+function homesOf(key: string, shape: Shape | undefined, path: Path): Path[] {
+  const properties = (asShape(shape?.items) ?? shape)?.properties ?? {};
+  const deeper = Object.entries(properties).flatMap(([name, child]) =>
+    homesOf(key, asShape(child), [...path, name]),
+  );
+  return Object.hasOwn(properties, key) ? [path, ...deeper] : deeper;
+}
+
+function exampleOf(shape: Shape | undefined): string {
+  if (shape?.type === 'array') return `[${exampleOf(asShape(shape.items))}]`;
+  if (shape?.type === 'object') {
+    const keys = shape.required ?? Object.keys(shape.properties ?? { key: {} }).slice(0, 1);
+    return `{ ${keys.map((key) => `${key}: ${exampleOf(asShape(shape.properties?.[key]))}`).join(', ')} }`;
+  }
+  const value =
+    shape?.const ?? shape?.default ?? shape?.enum?.[0] ?? (shape?.type === 'integer' ? 8080 : 'demo');
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+function describe(value: unknown): string {
+  if (value === null) return 'empty';
+  if (typeof value === 'object') return Array.isArray(value) ? 'a list' : 'a mapping';
+  return typeof value === 'number' ? String(value) : JSON.stringify(value).slice(0, 60);
+}

@@ -1,0 +1,97 @@
+import { z } from 'zod';
+import { formatAddress, overlaps, parseCidr } from './cidr.ts';
+import { DEFAULT_MINOR, minorOf, SUPPORTED_MINORS } from './versions.ts';
+
+/** A rule's complaint: what is wrong with a value, and what to write in its place. */
+export interface Complaint {
+  code?: string;
+  cause: string;
+  fix: string;
+}
+
+export function rule<T>(complain: (value: T) => Complaint | undefined): z.core.$ZodCheck<T> {
+  return z.superRefine<T>((value, context) => {
+    const complaint = complain(value);
+    if (complaint) context.addIssue({ code: 'custom', message: complaint.cause, params: complaint });
+  });
+}
+
+const DNS_LABEL = /^[a-z0-9]([a-z0-9-]*[a-z0-9])?$/;
+
+export function dnsLabel(maxLength: number): z.ZodString {
+  const complain = (name: string): Complaint | undefined => {
+    if (DNS_LABEL.test(name) && name.length <= maxLength) return undefined;
+    const tidied = name
+      .toLowerCase()
+      .replace(/[^a-z0-9]+/g, '-')
+      .slice(0, maxLength)
+      .replace(/^-|-$/g, '');
+    return {
+      cause: `must be up to ${maxLength} lower-case letters, digits and inner dashes`,
+      fix: `write, for example, ${tidied || 'demo'}`,
+    };
+  };
+  return z.string().check(rule(complain)).meta({ pattern: DNS_LABEL.source, maxLength });
+}
+
+export const kubernetesVersion = z
+  .string()
+  .overwrite((text) => text.trim().replace(/^v/i, ''))
+  .check(
+    rule((version: string) => {
+      const fix = `write ${SUPPORTED_MINORS.join(' or ')}, with or without a patch number`;
+      if (!/^\d+\.\d+(\.(0|[1-9]\d{0,2}))?$/.test(version)) {
+        return { cause: `is ${JSON.stringify(version)}, not a version such as ${DEFAULT_MINOR}`, fix };
+      }
+      if (SUPPORTED_MINORS.includes(minorOf(version))) return undefined;
+      return { code: 'version-unsupported', cause: `is ${version}, which Launchway does not support`, fix };
+    }),
+  );
+
+const UNUSABLE_RANGES = ['0.0.0.0/8', '127.0.0.0/8', '169.254.0.0/16', '224.0.0.0/4'];
+
+export function cidr(example: string, widest: number, narrowest: number): z.ZodString {
+  const complain = (text: string): Complaint | undefined => {
+    const code = 'cidr-invalid';
+    const fix = `write a range such as ${example}`;
+    const range = parseCidr(text);
+    if (!range) return { code, cause: `is ${JSON.stringify(text)}, not an IPv4 range`, fix };
+    const canonical = `${formatAddress(range.first)}/${range.prefix}`;
+    if (canonical !== text) {
+      return { code, cause: `is ${text}, which starts inside its range`, fix: `write ${canonical}` };
+    }
+    if (range.prefix < widest || range.prefix > narrowest) {
+      return { code, cause: `is a /${range.prefix}, outside /${widest} to /${narrowest}`, fix };
+    }
+    const unusable = UNUSABLE_RANGES.find((reserved) => overlaps(reserved, text));
+    return unusable ? { code, cause: `overlaps ${unusable}, which has a special use`, fix } : undefined;
+  };
+  return z.string().trim().check(rule(complain));
+}
+
+const LABEL_NAME = /^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
+const LABEL_CHARACTERS = 'up to 63 letters, digits and inner "-", "_" or "."';
+
+export const labelKey = z.string().check(
+  rule((key: string) => {
+    const [name = '', prefix, ...more] = key.split('/').reverse();
+    const prefixIsValid =
+      prefix === undefined ||
+      (prefix.length <= 253 && prefix.split('.').every((part) => DNS_LABEL.test(part)));
+    if (LABEL_NAME.test(name) && prefixIsValid && more.length === 0) return undefined;
+    return {
+      cause: 'is not a valid Kubernetes key',
+      fix: `write ${LABEL_CHARACTERS}, optionally after a prefix such as example.com/`,
+    };
+  }),
+);
+
+export const labelValue = z
+  .string()
+  .check(
+    rule((value: string) =>
+      value === '' || LABEL_NAME.test(value)
+        ? undefined
+        : { cause: 'is not a valid Kubernetes label value', fix: `write ${LABEL_CHARACTERS}` },
+    ),
+  );

@@ -1,0 +1,121 @@
+import { statSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { dirname, resolve } from 'node:path';
+import type { z } from 'zod';
+import { errnoOf, Failure, messageOf } from '../engine/finding.ts';
+import { crossCheck } from './cross-checks.ts';
+import { explain, type Problem } from './explain.ts';
+import { type ClusterSpec, clusterSchema, EXTENSION_PREFIX } from './schema.ts';
+import { type Path, readText, YamlSource } from './yaml-source.ts';
+
+export interface ClusterFile {
+  /** Absolute. */
+  path: string;
+  /** Paths in it are absolute. */
+  spec: ClusterSpec;
+}
+
+export interface LoadOptions {
+  /** False for commands that must work after the files it names are gone, such as `destroy`. */
+  checkPaths: boolean;
+}
+
+/** Reads a cluster file, or throws a Failure that lists every mistake in it. */
+export async function loadClusterFile(file: string, options: LoadOptions): Promise<ClusterFile> {
+  const text = await readText(file).catch((error: unknown) => {
+    if (error instanceof Failure) throw error;
+    const missing = errnoOf(error) === 'ENOENT';
+    throw new Failure({
+      code: 'file-unreadable',
+      subject: file,
+      cause: missing ? 'there is no such file' : messageOf(error),
+      fix: missing
+        ? 'write one with `launchway init`, or name another with -f'
+        : 'name a readable file with -f',
+    });
+  });
+  return { path: resolve(file), spec: parseClusterFile(file, text, options) };
+}
+
+export function parseClusterFile(file: string, text: string, { checkPaths }: LoadOptions): ClusterSpec {
+  const source = new YamlSource(file, text);
+  const value = withoutBlanks(source.value, []);
+  for (const issue of clusterSchema.safeParse(value, { reportInput: true }).error?.issues ?? []) {
+    takeAsMeant(issue, value, source);
+  }
+
+  const { data: spec, error } = clusterSchema.safeParse(value, { reportInput: true });
+  const locate = (path: string): string => resolve(dirname(file), path.replace(/^~(?=$|\/)/, homedir));
+  const problems = [
+    ...explain(error?.issues ?? []),
+    ...crossCheck(value),
+    ...(checkPaths ? missingImages(value, locate) : []),
+  ];
+  const mistakes = problems.map((problem) => ({
+    ...problem,
+    offset: source.offsetOf(problem.path, problem.part ?? 'value'),
+  }));
+  if (!spec || mistakes.length + source.mistakes.length > 0) {
+    throw new Failure(...source.findings([...source.mistakes, ...mistakes]));
+  }
+  return {
+    ...spec,
+    artifacts: { ...spec.artifacts, images: [...new Set(spec.artifacts.images.map(locate))] },
+  };
+}
+
+function isContainer(value: unknown): value is Record<PropertyKey, unknown> {
+  return typeof value === 'object' && value !== null;
+}
+
+function valueAt(value: unknown, path: Path): unknown {
+  return path.reduce((parent, key) => (isContainer(parent) ? parent[key] : undefined), value);
+}
+
+/** A key with nothing after it, as when its entries are commented out, counts as left out. */
+function withoutBlanks(value: unknown, path: Path): unknown {
+  if (Array.isArray(value)) return value.map((item, index) => withoutBlanks(item, [...path, index]));
+  if (!isContainer(value)) return value;
+  const entries = Object.entries(value).flatMap(([key, child]): [string, unknown][] => {
+    if (path.length === 0 && key.startsWith(EXTENSION_PREFIX)) return [];
+    // Labels are the exception: `node-role.kubernetes.io/edge:` is a label with an empty value.
+    if (child === null) return path.at(-1) === 'labels' ? [[key, '']] : [];
+    return [[key, withoutBlanks(child, [...path, key])]];
+  });
+  return Object.fromEntries(entries);
+}
+
+/** Quotes, or the lack of them, do not decide a value's type where only one type can be meant. */
+function takeAsMeant(issue: z.core.$ZodIssue, root: unknown, source: YamlSource): void {
+  const parent = valueAt(root, issue.path.slice(0, -1));
+  const key = issue.path.at(-1);
+  if (issue.code !== 'invalid_type' || key === undefined || !isContainer(parent)) return;
+  const typed = source.typedText(issue.path);
+  if (typed === undefined) return;
+  if (issue.expected === 'string') parent[key] = typed;
+  if (issue.expected === 'number' && /^\d+$/.test(typed)) parent[key] = Number(typed);
+  if (issue.expected === 'boolean' && /^(true|yes|on)$/i.test(typed)) parent[key] = true;
+  if (issue.expected === 'boolean' && /^(false|no|off)$/i.test(typed)) parent[key] = false;
+}
+
+function missingImages(value: unknown, locate: (path: string) => string): Problem[] {
+  const images = valueAt(value, ['artifacts', 'images']);
+  if (!Array.isArray(images)) return [];
+  return images.flatMap((image: unknown, index) => {
+    if (typeof image !== 'string' || image === '' || isFile(locate(image))) return [];
+    return {
+      code: 'path-missing',
+      path: ['artifacts', 'images', index],
+      cause: `there is no file at ${locate(image)}`,
+      fix: 'paths are relative to this file; make the archive with `podman save` or `docker save`',
+    };
+  });
+}
+
+function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}

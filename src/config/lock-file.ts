@@ -1,0 +1,68 @@
+import writeFileAtomic from 'write-file-atomic';
+import { stringify } from 'yaml';
+import { z } from 'zod';
+import { Failure, ignoreMissing } from '../engine/finding.ts';
+import type { Resource } from '../engine/resource.ts';
+import { dotted } from './explain.ts';
+import { describeMove, movedPins, type Pins, pinsSchema } from './pins.ts';
+import { readText, YamlSource } from './yaml-source.ts';
+
+const FORMAT_VERSION = 1;
+const HEADER =
+  '# Written by Launchway. Commit it. It moves when you edit it or the cluster file, or by `lock update`.';
+
+export function lockFilePath(clusterFile: string): string {
+  return `${clusterFile}.lock`;
+}
+
+export async function readLockFile(clusterFile: string): Promise<Pins | undefined> {
+  const path = lockFilePath(clusterFile);
+  const text = await readText(path).catch(ignoreMissing);
+  if (text === undefined) return undefined;
+  const source = new YamlSource(path, text);
+
+  const version = z.object({ formatVersion: z.int() }).safeParse(source.value).data?.formatVersion;
+  if (version !== undefined && version > FORMAT_VERSION) {
+    throw new Failure({
+      code: 'lock-file-newer',
+      subject: path,
+      cause: `it has format ${version}, and this Launchway reads up to ${FORMAT_VERSION}`,
+      fix: 'upgrade Launchway; the file was left as it is',
+    });
+  }
+
+  const { data, error } = pinsSchema
+    .extend({ formatVersion: z.literal(FORMAT_VERSION) })
+    .safeParse(source.value);
+  if (!data || source.mistakes.length > 0) {
+    const mistakes = (error?.issues ?? []).map(({ path: at, message }) => ({
+      code: 'lock-file-invalid',
+      offset: source.offsetOf(at, 'value'),
+      cause: `${dotted(at)}: ${message}`,
+      fix: 'restore it from git, or delete it to have it written again',
+    }));
+    throw new Failure(...source.findings([...source.mistakes, ...mistakes]));
+  }
+  const { formatVersion: _, ...pins } = data;
+  return pins;
+}
+
+export async function writeLockFile(clusterFile: string, pins: Pins): Promise<void> {
+  const body = stringify({ formatVersion: FORMAT_VERSION, ...pins });
+  await writeFileAtomic(lockFilePath(clusterFile), `${HEADER}\n${body}`);
+}
+
+/** Has no `remove`: the lock file belongs with the cluster file and outlives the cluster. */
+export function lockFile(clusterFile: string, pins: Pins): Resource<Pins> {
+  return {
+    id: 'lock-file',
+    needs: [],
+    observe: () => readLockFile(clusterFile),
+    diff(seen) {
+      if (!seen) return { action: 'create', reason: `pin Kubernetes ${pins.kubernetes} and the defaults` };
+      const moved = movedPins(seen, pins);
+      return moved.length > 0 ? { action: 'update', reason: moved.map(describeMove).join(', ') } : undefined;
+    },
+    reconcile: () => writeLockFile(clusterFile, pins),
+  };
+}

@@ -1,0 +1,205 @@
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { isAlias, isCollection, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
+import type { Alias, Node, Pair, YAMLError, YAMLMap } from 'yaml';
+import { Failure, type Finding, finding, messageOf } from '../engine/finding.ts';
+import type { Complaint } from './fields.ts';
+
+export const MAX_FILE_BYTES = 1024 * 1024;
+export const MAX_ALIASES = 1000;
+export const MAX_EXPANDED_VALUES = 100_000;
+
+export type Path = readonly PropertyKey[];
+
+export interface Mistake extends Complaint {
+  offset: number;
+}
+
+/** The text of a file, by its byte order mark or else as UTF-8. It may be a pipe, so it is never sized. */
+export async function readText(path: string): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: MAX_FILE_BYTES }));
+  if (bytes.length > MAX_FILE_BYTES) {
+    throw new Failure({
+      code: 'file-too-large',
+      subject: path,
+      cause: `it is larger than the limit of ${MAX_FILE_BYTES / 1024 / 1024} MiB`,
+      fix: 'check that this is the file you meant',
+    });
+  }
+  return legacyHookDecode(bytes, 'utf-8');
+}
+
+const SYNTAX_FIXES: Partial<Record<YAMLError['code'], string>> = {
+  TAB_AS_INDENT: 'indent with spaces',
+  BAD_INDENT: 'line this up with the keys beside it, and close any open bracket or quote above',
+  BLOCK_AS_IMPLICIT_KEY: 'check the indentation, and quote a value that holds ": "',
+  MULTILINE_IMPLICIT_KEY: 'put ": " between each key and its value',
+};
+
+/** One YAML or JSON document that remembers where each value was written. */
+export class YamlSource {
+  /** Mistakes that do not stop the value from being read. */
+  readonly mistakes: Mistake[] = [];
+  readonly value: unknown;
+  readonly #name: string;
+  readonly #lines = new LineCounter();
+  readonly #root: Node | null;
+  readonly #targets = new Map<Alias, Node>();
+
+  constructor(name: string, text: string) {
+    this.#name = name;
+    if (text.includes('\0')) {
+      this.#refuse({
+        offset: 0,
+        cause: 'it holds zero bytes, so it is not UTF-8 text',
+        fix: 'save it as UTF-8',
+      });
+    }
+    const options = { lineCounter: this.#lines, merge: true, uniqueKeys: false, prettyErrors: false };
+    const documents = parseAllDocuments(text, { ...options, logLevel: 'silent' });
+    const errors = documents.flatMap((document) => document.errors).slice(0, 20);
+    if (errors.length > 0) this.#refuse(...errors.map(syntaxMistake));
+
+    const [document, second] = documents.filter(
+      ({ contents }) => !isScalar(contents) || contents.value !== null,
+    );
+    if (second) {
+      this.#refuse({
+        offset: second.range[0],
+        cause: 'a second document starts here',
+        fix: 'keep one to a file',
+      });
+    }
+    this.#root = document?.contents ?? null;
+    this.#inspect(this.#root, new Map(), new Map());
+    try {
+      this.value = document?.toJS({ maxAliasCount: -1 });
+    } catch (error) {
+      this.#refuse({
+        offset: 0,
+        cause: messageOf(error),
+        fix: 'give each "<<" a mapping or an alias of one',
+      });
+    }
+  }
+
+  /** Where the key or value at `path` is, or else the nearest thing that holds it. */
+  offsetOf(path: Path, part: 'key' | 'value'): number {
+    const { key, value, whole } = this.#find(path);
+    const node = (part === 'key' || !whole ? key : undefined) ?? value ?? key;
+    return node?.range?.[0] ?? 0;
+  }
+
+  /** A number or boolean as it was typed, so that 1.30 can stay "1.30". */
+  typedText(path: Path): string | undefined {
+    const { value, whole } = this.#find(path);
+    return whole && isScalar(value) && value.value !== null ? value.source : undefined;
+  }
+
+  findings(mistakes: Mistake[]): Finding[] {
+    return mistakes
+      .toSorted((a, b) => a.offset - b.offset)
+      .map(({ code = 'value-invalid', offset, cause, fix }) => {
+        const { line, col } = this.#lines.linePos(offset);
+        return finding({ code, subject: `${this.#name}:${line || 1}:${col || 1}`, cause, fix });
+      });
+  }
+
+  #refuse(...mistakes: Mistake[]): never {
+    throw new Failure(...this.findings(mistakes.map((mistake) => ({ code: 'yaml-invalid', ...mistake }))));
+  }
+
+  /** Resolves aliases, finds repeated keys, and returns how many values the node expands to. */
+  #inspect(node: unknown, anchors: Map<string, Node>, sizes: Map<Node, number>): number {
+    if (!isNode(node)) return 0;
+    const offset = node.range?.[0] ?? 0;
+    if (isAlias(node)) {
+      const target = anchors.get(node.source);
+      const size = target && sizes.get(target);
+      if (!target || size === undefined) {
+        const cause = `*${node.source} ${target ? 'is inside the value it refers to' : 'has no anchor above it'}`;
+        this.#refuse({ offset, cause, fix: `define &${node.source} first, or quote the value` });
+      }
+      if (this.#targets.set(node, target).size > MAX_ALIASES)
+        this.#tooLarge(offset, `${MAX_ALIASES} aliases`);
+      return size;
+    }
+    if (node.anchor) anchors.set(node.anchor, node);
+    if (isMap(node)) this.#findRepeatedKeys(node);
+    let size = 1;
+    if (isCollection(node)) {
+      const children = isMap(node) ? node.items.flatMap(({ key, value }) => [key, value]) : node.items;
+      for (const child of children) size += this.#inspect(child, anchors, sizes);
+    }
+    if (size > MAX_EXPANDED_VALUES)
+      this.#tooLarge(offset, `${MAX_EXPANDED_VALUES} values with aliases expanded`);
+    sizes.set(node, size);
+    return size;
+  }
+
+  #tooLarge(offset: number, limit: string): never {
+    const cause = `the file passes the limit of ${limit}`;
+    this.#refuse({ code: 'file-too-large', offset, cause, fix: 'use fewer aliases, or nest them less' });
+  }
+
+  #findRepeatedKeys(map: YAMLMap): void {
+    const firstAt = new Map<string, number>();
+    for (const pair of map.items) {
+      const name = keyOf(pair);
+      if (name === undefined || name === '<<' || !isNode(pair.key)) continue;
+      const offset = pair.key.range?.[0] ?? 0;
+      const first = firstAt.get(name);
+      if (first === undefined) {
+        firstAt.set(name, offset);
+        continue;
+      }
+      const cause = `${name} is already set on line ${this.#lines.linePos(first).line}`;
+      this.mistakes.push({ code: 'key-duplicate', offset, cause, fix: 'keep one of the two' });
+    }
+  }
+
+  #find(path: Path): { key?: Node; value?: Node; whole: boolean } {
+    let found: { key?: Node; value?: Node } = { value: this.#resolve(this.#root) };
+    for (const segment of path) {
+      const { value: parent } = found;
+      const pair = isSeq(parent)
+        ? { key: undefined, value: parent.items[Number(segment)] }
+        : this.#pairIn(parent, String(segment));
+      if (!pair) return { ...found, whole: false };
+      found = { key: this.#resolve(pair.key), value: this.#resolve(pair.value) };
+    }
+    return { ...found, whole: true };
+  }
+
+  /** A mapping's own keys win over merged ones, and earlier merges over later. */
+  #pairIn(node: Node | undefined, name: string): Pair | undefined {
+    if (!isMap(node)) return undefined;
+    const merged = node.items
+      .filter((pair) => keyOf(pair) === '<<')
+      .map(({ value }) => this.#resolve(value))
+      .flatMap((source) => (isSeq(source) ? source.items.map((item) => this.#resolve(item)) : source));
+    return (
+      node.items.findLast((pair) => keyOf(pair) === name) ??
+      merged.map((source) => this.#pairIn(source, name)).find(Boolean)
+    );
+  }
+
+  #resolve(node: unknown): Node | undefined {
+    if (isAlias(node)) return this.#targets.get(node);
+    return isNode(node) ? node : undefined;
+  }
+}
+
+function keyOf({ key }: Pair): string | undefined {
+  if (!isScalar(key)) return undefined;
+  return typeof key.value === 'symbol' ? '<<' : String(key.value);
+}
+
+function syntaxMistake(error: YAMLError): Mistake {
+  return {
+    offset: error.pos[0],
+    cause: error.message,
+    fix: SYNTAX_FIXES[error.code] ?? 'correct the YAML here',
+  };
+}

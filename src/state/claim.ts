@@ -1,0 +1,121 @@
+import { randomUUID } from 'node:crypto';
+import { mkdir, readdir, readFile, rm, stat, utimes } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import writeFileAtomic from 'write-file-atomic';
+import { z } from 'zod';
+import { errnoOf, ignoreMissing } from '../engine/finding.ts';
+
+// A lock on a folder that says who holds it and that a dead process does not keep.
+// Each contender writes a file of its own and then looks for others, so two can never both miss
+// each other, and clearing away a dead contender's file can never remove a live one's.
+
+const HEARTBEAT_MS = 2_000;
+const STALE_MS = 30_000;
+const ATTEMPTS = 5;
+
+const holderSchema = z.object({
+  formatVersion: z.int(),
+  user: z.string(),
+  host: z.string(),
+  pid: z.int().positive(),
+  command: z.string(),
+  since: z.string(),
+});
+
+export type Holder = z.output<typeof holderSchema>;
+
+export interface Claim {
+  /** Renews the claim, and says whether it was still there to renew. */
+  isHeld(): Promise<boolean>;
+  release(): Promise<void>;
+}
+
+export function describeHolder({ user, host, pid, command, since }: Holder): string {
+  return `\`launchway ${command}\` (process ${pid} of ${user} on ${host}, since ${since})`;
+}
+
+export async function tryClaim(
+  folder: string,
+  command: string,
+  onLost?: () => void,
+): Promise<Claim | Holder> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const path = join(folder, `${randomUUID()}.json`);
+  const self: Holder = {
+    formatVersion: 1,
+    user: process.env.USER ?? `uid ${process.getuid?.()}`,
+    host: hostname(),
+    pid: process.pid,
+    command,
+    since: new Date().toISOString(),
+  };
+  for (let attempt = 1; ; attempt++) {
+    await writeFileAtomic(path, JSON.stringify(self), { mode: 0o600, fsync: false });
+    const [rival] = await liveHolders(folder, path);
+    if (!rival) return keepAlive(path, onLost);
+    await rm(path, { force: true });
+    if (attempt === ATTEMPTS) return rival;
+    // Two that start together both step back. A random pause lets one of them through.
+    await sleep(Math.random() * 30 * attempt);
+  }
+}
+
+/** Removes every claim, and returns those that were alive. Their runs stop at the next heartbeat. */
+export async function breakClaims(folder: string): Promise<Holder[]> {
+  const holders = await liveHolders(folder);
+  await rm(folder, { recursive: true, force: true });
+  return holders;
+}
+
+function keepAlive(path: string, onLost?: () => void): Claim {
+  const isHeld = (): Promise<boolean> =>
+    utimes(path, new Date(), new Date()).then(
+      () => true,
+      () => false,
+    );
+  const heartbeat = setInterval(() => {
+    void isHeld().then((held) => held || onLost?.());
+  }, HEARTBEAT_MS).unref();
+  return {
+    isHeld,
+    async release() {
+      clearInterval(heartbeat);
+      await rm(path, { force: true });
+    },
+  };
+}
+
+async function liveHolders(folder: string, except?: string): Promise<Holder[]> {
+  const names = (await readdir(folder).catch(ignoreMissing)) ?? [];
+  const paths = names.filter((name) => name.endsWith('.json')).map((name) => join(folder, name));
+  const holders = await Promise.all(paths.filter((path) => path !== except).map(holderIfAlive));
+  return holders.filter((holder) => holder !== undefined).sort((a, b) => a.since.localeCompare(b.since));
+}
+
+async function holderIfAlive(path: string): Promise<Holder | undefined> {
+  try {
+    const [text, { mtimeMs }] = await Promise.all([readFile(path, 'utf8'), stat(path)]);
+    const holder = holderSchema.parse(JSON.parse(text));
+    // The heartbeat covers what a process id cannot: another host, or an id used again after a reboot.
+    const beating = Date.now() - mtimeMs < STALE_MS;
+    if (beating && (holder.host !== hostname() || (await isRunning(holder.pid)))) return holder;
+  } catch (error) {
+    // Claims appear whole, so one that does not parse was cut short by a power failure.
+    if (errnoOf(error) !== undefined) return ignoreMissing(error);
+  }
+  await rm(path, { force: true });
+  return undefined;
+}
+
+async function isRunning(pid: number): Promise<boolean> {
+  try {
+    process.kill(pid, 0);
+  } catch (error) {
+    return errnoOf(error) === 'EPERM';
+  }
+  // A killed process answers signals until its parent collects it.
+  const status = await readFile(`/proc/${pid}/status`, 'utf8').catch(() => '');
+  return !/^State:\s+Z/m.test(status);
+}

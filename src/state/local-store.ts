@@ -1,0 +1,83 @@
+import { mkdir, open, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import writeFileAtomic from 'write-file-atomic';
+import type { ClusterFile } from '../config/load.ts';
+import { Failure, ignoreMissing } from '../engine/finding.ts';
+import { breakClaims, describeHolder, type Holder, tryClaim } from './claim.ts';
+import { parseState, type State } from './state.ts';
+import type { StateStore, StateWriter } from './store.ts';
+
+const STATE_FILE = 'state.json';
+
+/** `.launchway/<name>/` beside the cluster file. */
+export function stateFolder({ path, spec }: ClusterFile): string {
+  return join(dirname(path), '.launchway', spec.name);
+}
+
+export async function makeStateFolder(folder: string): Promise<void> {
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  await writeFile(join(folder, '.gitignore'), '*\n', { mode: 0o600 });
+}
+
+export class LocalStore implements StateStore {
+  readonly location: string;
+  readonly #folder: string;
+
+  constructor(folder: string) {
+    this.#folder = folder;
+    this.location = join(folder, STATE_FILE);
+  }
+
+  async read(): Promise<State | undefined> {
+    const text = await readFile(this.location, 'utf8').catch(ignoreMissing);
+    return text === undefined ? undefined : parseState(text, this.location);
+  }
+
+  async lock(command: string, onLost: (failure: Failure) => void): Promise<StateWriter> {
+    const lost = new Failure({
+      code: 'lock-lost',
+      subject: this.location,
+      cause: 'this run no longer holds the lock, so it stopped',
+      fix: 'once no other run is at work, run the command again',
+    });
+    await makeStateFolder(this.#folder);
+    const claim = await tryClaim(join(this.#folder, 'lock'), command, () => onLost(lost));
+    if ('pid' in claim) {
+      throw new Failure({
+        code: 'lock-held',
+        subject: this.location,
+        cause: `the lock is held by ${describeHolder(claim)}`,
+        fix: 'wait for that run or stop it; the lock of a run that has died frees itself',
+      });
+    }
+    const whileHeld = async (change: () => Promise<unknown>): Promise<void> => {
+      if (!(await claim.isHeld())) throw lost;
+      await change();
+      await this.#syncFolder();
+    };
+    return {
+      write: (state) =>
+        whileHeld(() =>
+          writeFileAtomic(this.location, `${JSON.stringify(state, null, 2)}\n`, { mode: 0o600 }),
+        ),
+      erase: () => whileHeld(() => this.#removeStateFiles()),
+      release: () => claim.release(),
+    };
+  }
+
+  unlock(): Promise<Holder[]> {
+    return breakClaims(join(this.#folder, 'lock'));
+  }
+
+  /** A write that was killed leaves a numbered copy, and that holds keys too. */
+  async #removeStateFiles(): Promise<void> {
+    const copies = (await readdir(this.#folder)).filter((name) => /^state\.json\.\d+$/.test(name));
+    for (const name of [...copies, STATE_FILE]) await rm(join(this.#folder, name), { force: true });
+  }
+
+  /** A rename is durable only once its folder is. */
+  async #syncFolder(): Promise<void> {
+    const handle = await open(this.#folder, 'r');
+    await handle.sync().finally(() => handle.close());
+  }
+}

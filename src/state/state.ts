@@ -1,0 +1,91 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { z } from 'zod';
+import { dotted } from '../config/explain.ts';
+import { pinsSchema } from '../config/pins.ts';
+import { Failure } from '../engine/finding.ts';
+
+export const STATE_FORMAT_VERSION = 1;
+
+function succeeds(check: () => unknown): boolean {
+  try {
+    return Boolean(check());
+  } catch {
+    return false;
+  }
+}
+
+const authority = z
+  .strictObject({ cert: z.string(), key: z.string() })
+  .refine(
+    ({ cert, key }) => succeeds(() => new X509Certificate(cert).checkPrivateKey(createPrivateKey(key))),
+    'not a certificate with its key',
+  );
+
+const keys = z.strictObject({
+  cluster: authority,
+  frontProxy: authority,
+  etcd: authority,
+  serviceAccount: z.string().refine((key) => succeeds(() => createPrivateKey(key)), 'not a private key'),
+  secretsAtRest: z.base64().length(44),
+});
+
+/** Only what cannot be rediscovered. Nothing in it says that a step is done. */
+const stateSchema = z.strictObject({
+  formatVersion: z.literal(STATE_FORMAT_VERSION),
+  name: z.string(),
+  uid: z.uuid(),
+  /** What the cluster was built with, to tell an edit from a repair. */
+  pins: pinsSchema,
+  /** A node's slot fixes its pod range and, on `local`, its address. */
+  nodes: z.record(
+    z.string(),
+    z.strictObject({ role: z.enum(['control-plane', 'worker']), slot: z.int().min(0) }),
+  ),
+  platform: z.strictObject({
+    type: z.literal('local'),
+    engine: z.enum(['podman', 'docker']),
+    apiPort: z.int(),
+    subnet: z.cidrv4().optional(),
+  }),
+  keys,
+  /** Stored in etcd as well. Once it is here, an etcd without it has lost the cluster's data. */
+  etcdIdentity: z.uuid().optional(),
+});
+
+export type State = z.output<typeof stateSchema>;
+export type Keys = State['keys'];
+export type KeyPair = Keys['cluster'];
+
+/** Errors never quote the text, which holds keys. */
+export function parseState(text: string, location: string): State {
+  const damaged = (evidence: string[]): Failure =>
+    new Failure({
+      code: 'state-damaged',
+      subject: location,
+      cause: 'the state is damaged, and was left as it is',
+      evidence,
+      fix: 'restore it from a backup; or move it away, and `launchway destroy` finds the cluster by its labels',
+    });
+
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch {
+    throw damaged([text.trim() === '' ? 'it is empty' : 'it is not JSON']);
+  }
+
+  const version = z.object({ formatVersion: z.int() }).safeParse(value).data?.formatVersion;
+  if (version !== undefined && version > STATE_FORMAT_VERSION) {
+    throw new Failure({
+      code: 'state-newer',
+      subject: location,
+      cause: `the state has format ${version}, and this Launchway reads up to ${STATE_FORMAT_VERSION}`,
+      fix: 'upgrade Launchway; the state was left as it is',
+    });
+  }
+
+  const { data, error } = stateSchema.safeParse(value);
+  if (!data)
+    throw damaged(error.issues.slice(0, 5).map(({ path, message }) => `${dotted(path)}: ${message}`));
+  return data;
+}

@@ -1,0 +1,47 @@
+import pLimit from 'p-limit';
+import type { Failure } from '../engine/finding.ts';
+import type { Holder } from './claim.ts';
+import type { State } from './state.ts';
+
+export interface StateStore {
+  /** Where the state is, for messages and labels. */
+  readonly location: string;
+  read(): Promise<State | undefined>;
+  /** Throws if a live run holds the lock. `onLost` is called should this run cease to hold it. */
+  lock(command: string, onLost: (failure: Failure) => void): Promise<StateWriter>;
+  /** Takes the lock from whoever has it, and says who that was. */
+  unlock(): Promise<Holder[]>;
+}
+
+/** The only way to change state, so nothing is written without the lock. */
+export interface StateWriter {
+  write(state: State): Promise<void>;
+  erase(): Promise<void>;
+  release(): Promise<void>;
+}
+
+/** The state as a run sees it. Without a writer, as in a plan, it can only be read. */
+export class Ledger {
+  #state: State;
+  readonly #writer: StateWriter | undefined;
+  readonly #oneAtATime = pLimit(1);
+
+  constructor(state: State, writer: StateWriter | undefined) {
+    this.#state = state;
+    this.#writer = writer;
+  }
+
+  get state(): State {
+    return this.#state;
+  }
+
+  /** Resolves once the change would survive a power cut. */
+  record(change: Partial<State>): Promise<void> {
+    return this.#oneAtATime(async () => {
+      if (!this.#writer) throw new Error('state cannot be written without the lock');
+      const next = { ...this.#state, ...change };
+      await this.#writer.write(next);
+      this.#state = next;
+    });
+  }
+}
