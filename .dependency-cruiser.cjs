@@ -29,7 +29,12 @@ module.exports = {
       to: { path: '^src/', pathNot: pattern(layers.flat()) },
     },
     { name: 'no cycles', severity: 'error', from: {}, to: { circular: true } },
-    { name: 'no development dependencies', severity: 'error', from: {}, to: { dependencyTypes: ['npm-dev'] } },
+    {
+      name: 'no development dependencies',
+      severity: 'error',
+      from: {},
+      to: { dependencyTypes: ['npm-dev'] },
+    },
   ],
   options: { doNotFollow: { path: 'node_modules' }, tsPreCompilationDeps: true },
 };

@@ -92,12 +92,10 @@ export const clusterSchema = z
           description: 'A bridge on each node and routes between nodes. It enforces no NetworkPolicy.',
           default: PINNED_DEFAULTS.plugin,
         }),
-        podCidr: podCidr
-          .optional()
-          .meta({
-            description: 'Addresses for pods; each node takes a /24.',
-            default: PINNED_DEFAULTS.podCidr,
-          }),
+        podCidr: podCidr.optional().meta({
+          description: 'Addresses for pods; each node takes a /24.',
+          default: PINNED_DEFAULTS.podCidr,
+        }),
         serviceCidr: serviceCidr
           .optional()
           .meta({ description: 'Addresses for Services.', default: PINNED_DEFAULTS.serviceCidr }),

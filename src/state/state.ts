@@ -45,7 +45,7 @@ const stateSchema = z.strictObject({
     type: z.literal('local'),
     engine: z.enum(['podman', 'docker']),
     apiPort: z.int(),
-    subnet: z.cidrv4().optional(),
+    subnet: z.cidrv4(),
   }),
   keys,
   /** Stored in etcd as well. Once it is here, an etcd without it has lost the cluster's data. */

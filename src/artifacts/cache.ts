@@ -1,0 +1,175 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { mkdir, open, readdir, readFile, rename, rm } from 'node:fs/promises';
+import { join, resolve } from 'node:path';
+import envPaths from 'env-paths';
+import writeFileAtomic from 'write-file-atomic';
+import { z } from 'zod';
+import { Failure, ignoreMissing, NotYet } from '../engine/finding.ts';
+import { Memo } from '../engine/memo.ts';
+import { type Step, substep } from '../engine/step.ts';
+import { waitFor } from '../engine/wait.ts';
+import { type Claim, describeHolder, tryClaim } from '../state/claim.ts';
+
+const LAYOUT = 'v1';
+const MANIFEST = 'manifest.json';
+const OTHER_RUN_SECONDS = 3600;
+
+const checksum = z.object({ sha256: z.string(), size: z.int() });
+const manifestSchema = z.record(z.string(), checksum);
+
+export type Checksum = z.output<typeof checksum>;
+export type CachedFile = Checksum & { path: string };
+
+/** Files that are made together. `key` changes whenever their content should. */
+export interface Recipe {
+  key: string;
+  description: string;
+  /** Puts the files in `output`. `scratch` is thrown away. */
+  make(output: string, scratch: string, step: Step): Promise<void>;
+}
+
+export function cacheFolder(): string {
+  return resolve(process.env.LAUNCHWAY_CACHE_DIR || envPaths('launchway', { suffix: '' }).cache);
+}
+
+export async function checksumOf(path: string, signal: AbortSignal): Promise<Checksum> {
+  const hash = createHash('sha256');
+  let size = 0;
+  for await (const chunk of readChunks(path)) {
+    signal.throwIfAborted();
+    hash.update(chunk);
+    size += chunk.length;
+  }
+  return { sha256: hash.digest('hex'), size };
+}
+
+export async function* readChunks(path: string): AsyncIterable<Buffer> {
+  yield* createReadStream(path, { highWaterMark: 256 * 1024 });
+}
+
+/**
+ * An entry is made aside and renamed into place, so a killed run leaves none half made.
+ * Each file is checked against its checksum once per run, and made again if it has rotted.
+ */
+export class Cache {
+  readonly #root: string;
+  readonly #files = new Map<string, Memo<[Step], CachedFile>>();
+  readonly #making = new Map<string, Promise<void>>();
+
+  constructor(folder: string) {
+    this.#root = join(folder, LAYOUT);
+  }
+
+  file(recipe: Recipe, name: string, step: Step): Promise<CachedFile> {
+    const id = `${recipe.key}/${name}`;
+    const memo = this.#files.get(id) ?? new Memo((asking: Step) => this.#obtain(recipe, name, asking));
+    this.#files.set(id, memo);
+    return memo.get(step);
+  }
+
+  /** Makes the entry if need be, and checks all of it. */
+  async fill(recipe: Recipe, step: Step): Promise<void> {
+    if (!(await this.#manifest(recipe))) await this.#make(recipe, step);
+    for (const name of Object.keys((await this.#manifest(recipe)) ?? {})) await this.file(recipe, name, step);
+  }
+
+  /** The entry's size, or `undefined` if it is not there. */
+  async sizeOf(recipe: Recipe): Promise<number | undefined> {
+    const manifest = await this.#manifest(recipe);
+    return manifest && Object.values(manifest).reduce((sum, { size }) => sum + size, 0);
+  }
+
+  async #obtain(recipe: Recipe, name: string, step: Step): Promise<CachedFile> {
+    const cached = await this.#intact(recipe, name, step);
+    if (cached) return cached;
+    await this.#make(recipe, step);
+    const made = await this.#intact(recipe, name, step);
+    if (made) return made;
+    throw new Failure({
+      code: 'artifact-damaged',
+      subject: join(this.#root, recipe.key, name),
+      cause: 'it is missing or fails its checksum straight after being made',
+      fix: 'check the disk, or set LAUNCHWAY_CACHE_DIR to another folder',
+    });
+  }
+
+  async #intact(recipe: Recipe, name: string, step: Step): Promise<CachedFile | undefined> {
+    const expected = (await this.#manifest(recipe))?.[name];
+    if (!expected) return undefined;
+    const path = join(this.#root, recipe.key, name);
+    const actual = await checksumOf(path, step.signal).catch(ignoreMissing);
+    return actual?.sha256 === expected.sha256 ? { ...actual, path } : undefined;
+  }
+
+  async #manifest({ key }: Recipe): Promise<Record<string, Checksum> | undefined> {
+    const text = await readFile(join(this.#root, key, MANIFEST), 'utf8').catch(ignoreMissing);
+    try {
+      return manifestSchema.parse(JSON.parse(text ?? ''));
+    } catch {
+      return undefined;
+    }
+  }
+
+  /** At most once per run, also when it fails: every node would otherwise try the same download. */
+  #make(recipe: Recipe, run: Step): Promise<void> {
+    const making =
+      this.#making.get(recipe.key) ??
+      substep(run, `fetch/${recipe.key}`, recipe.description, async (step) => {
+        const claim = await this.#claim(recipe, step);
+        try {
+          if (!(await this.#isWhole(recipe, step))) await this.#build(recipe, step);
+        } finally {
+          await claim.release();
+        }
+      });
+    this.#making.set(recipe.key, making);
+    return making;
+  }
+
+  #claim({ key }: Recipe, step: Step): Promise<Claim> {
+    return waitFor(step, {
+      subject: key,
+      awaited: 'another run',
+      seconds: OTHER_RUN_SECONDS,
+      probe: async () => {
+        const claim = await tryClaim(join(this.#root, '.locks', key), 'artifacts fetch');
+        if ('pid' in claim) throw new NotYet(`${describeHolder(claim)} is fetching it`);
+        return claim;
+      },
+    });
+  }
+
+  async #isWhole(recipe: Recipe, step: Step): Promise<boolean> {
+    const names = Object.keys((await this.#manifest(recipe)) ?? {});
+    for (const name of names) if (!(await this.#intact(recipe, name, step))) return false;
+    return names.length > 0;
+  }
+
+  async #build(recipe: Recipe, step: Step): Promise<void> {
+    const drafts = join(this.#root, '.drafts', recipe.key);
+    // A killed run's program may still be writing in its draft, hence a new name and no insistence.
+    const clearDrafts = (): Promise<void> =>
+      rm(drafts, { recursive: true, force: true }).catch(() => undefined);
+    await clearDrafts();
+    const draft = join(drafts, randomUUID());
+    const [output, scratch] = [join(draft, 'output'), join(draft, 'scratch')];
+    try {
+      for (const folder of [output, scratch]) await mkdir(folder, { recursive: true });
+      await recipe.make(output, scratch, step);
+
+      const manifest: Record<string, Checksum> = {};
+      for (const name of await readdir(output)) {
+        manifest[name] = await checksumOf(join(output, name), step.signal);
+        const handle = await open(join(output, name));
+        await handle.sync().finally(() => handle.close());
+      }
+      await writeFileAtomic(join(output, MANIFEST), JSON.stringify(manifest, null, 2));
+      const entry = join(this.#root, recipe.key);
+      await rename(entry, join(draft, 'damaged')).catch(ignoreMissing);
+      await rename(output, entry);
+    } finally {
+      await clearDrafts();
+    }
+  }
+}

@@ -1,0 +1,44 @@
+import { sha256 } from '../host/files.ts';
+import { type CachedFile, readChunks } from './cache.ts';
+import { type Payload, payloadOf, type TarEntry, tarOf } from './tar.ts';
+
+export type Architecture = 'amd64' | 'arm64';
+
+/** An uncompressed tar of files. */
+export type Layer = Payload & { sha256: string };
+
+export interface Image {
+  name: string;
+  layers: Layer[];
+  entrypoint?: string[];
+}
+
+const PATH = 'PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin';
+
+export function layerOf({ path, size, sha256: digest }: CachedFile): Layer {
+  return { size, sha256: digest, read: () => readChunks(path) };
+}
+
+/** Images in the format of `docker save`, which containerd, Podman and Docker all load. */
+export function imageArchive(images: Image[], architecture: Architecture): Payload {
+  const entries = new Map<string, TarEntry>();
+  const add = (path: string, content: Payload): string => {
+    entries.set(path, { path, content });
+    return path;
+  };
+  const manifest = images.map(({ name, layers, entrypoint }) => {
+    const config = JSON.stringify({
+      architecture,
+      os: 'linux',
+      config: { Env: [PATH], Entrypoint: entrypoint },
+      rootfs: { type: 'layers', diff_ids: layers.map((layer) => `sha256:${layer.sha256}`) },
+    });
+    return {
+      Config: add(`${sha256(config)}.json`, payloadOf(config)),
+      RepoTags: [name],
+      Layers: layers.map((layer) => add(`${layer.sha256}.tar`, layer)),
+    };
+  });
+  add('manifest.json', payloadOf(JSON.stringify(manifest)));
+  return tarOf([...entries.values()]);
+}

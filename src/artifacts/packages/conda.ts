@@ -1,0 +1,76 @@
+import { createWriteStream } from 'node:fs';
+import { readdir, rename, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { z } from 'zod';
+import { type Step, transferReporter } from '../../engine/step.ts';
+import { type Recipe, readChunks } from '../cache.ts';
+import type { Architecture } from '../image-archive.ts';
+import { tarOf } from '../tar.ts';
+import { runClient } from './client.ts';
+
+export interface CondaSet {
+  name: string;
+  version: string;
+  packages: string[];
+  /** Kept as they are. */
+  programs: readonly string[];
+  /** Kept as `<name>.tar`, an image layer that holds /usr/local/bin/<name>. */
+  layers: string[];
+}
+
+const PLATFORMS = { amd64: 'linux-64', arm64: 'linux-aarch64' };
+const dryRun = z.object({ actions: z.object({ LINK: z.array(z.object({ size: z.number() })) }) });
+
+export function condaRecipe(set: CondaSet, architecture: Architecture): Recipe {
+  return {
+    key: `${set.name}-${set.version}-${architecture}`,
+    description: `${set.name} ${set.version} from conda-forge`,
+    async make(output, scratch, step) {
+      const bin = join(await install(set, architecture, scratch, step), 'bin');
+      for (const name of set.programs) await rename(join(bin, name), join(output, name));
+      for (const name of set.layers) {
+        const content = { size: (await stat(join(bin, name))).size, read: () => readChunks(join(bin, name)) };
+        const layer = tarOf([{ path: `usr/local/bin/${name}`, mode: 0o755, content }]);
+        await pipeline(layer.read(), createWriteStream(join(output, `${name}.tar`)));
+      }
+    },
+  };
+}
+
+async function install(
+  set: CondaSet,
+  architecture: Architecture,
+  scratch: string,
+  step: Step,
+): Promise<string> {
+  const [prefix, downloads] = [join(scratch, 'prefix'), join(scratch, 'downloads')];
+  const micromamba = (extra: string): Promise<string> =>
+    runClient(
+      'micromamba',
+      [
+        ...['create', '--yes', '--json', '--no-deps', extra, '--prefix', prefix],
+        ...['--platform', PLATFORMS[architecture], '--override-channels', '--channel', 'conda-forge'],
+        ...set.packages.map((name) => `${name}==${set.version}`),
+      ],
+      `${set.name} ${set.version}`,
+      step,
+      // Its own folders, so that it neither waits for nor leaves anything in the user's.
+      { env: { CONDA_PKGS_DIRS: downloads, MAMBA_ROOT_PREFIX: scratch } },
+    );
+
+  const { actions } = dryRun.parse(JSON.parse(await micromamba('--dry-run')));
+  const total = actions.LINK.reduce((sum, { size }) => sum + size, 0);
+  const report = transferReporter(step, 'downloading', total);
+  // micromamba reports progress only to a terminal, so the files are measured as they grow.
+  const timer = setInterval(() => void archiveBytes(downloads).then(report, () => undefined), 250);
+  await micromamba('--quiet').finally(() => clearInterval(timer));
+  return prefix;
+}
+
+async function archiveBytes(folder: string): Promise<number> {
+  const names = await readdir(folder, { recursive: true });
+  const archives = names.filter((name) => /\.(conda|tar\.bz2)(\.part\w*)?$/.test(name));
+  const stats = await Promise.all(archives.map((name) => stat(join(folder, name))));
+  return stats.reduce((sum, { size }) => sum + size, 0);
+}

@@ -1,0 +1,111 @@
+import { readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { PackagePins } from '../../config/pins.ts';
+import { Failure } from '../../engine/finding.ts';
+import { type Step, transferReporter } from '../../engine/step.ts';
+import { sha256 } from '../../host/files.ts';
+import { sh } from '../../host/shell.ts';
+import type { Recipe } from '../cache.ts';
+import type { Architecture } from '../image-archive.ts';
+import { runClient } from './client.ts';
+
+const NODE_PACKAGES = [
+  ...[
+    'systemd',
+    'systemd-sysv',
+    'dbus',
+    'procps',
+    'iproute2',
+    'nftables',
+    'iptables',
+    'socat',
+    'dnsmasq-base',
+  ],
+  ...['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy'],
+];
+const IMAGE_PACKAGES = ['etcd-server', 'busybox-static', 'catatonit'];
+
+/** Runs inside the new system, and cuts image layers from it: each program with its libraries. */
+const CUT_LAYERS = sh`
+  set -e
+  mkdir -p /layers /tools/bin /tools/tmp
+  cut_layer() {
+    name=$1; shift
+    { printf '%s\\n' "$@"; ldd "$@" | grep -o '[[:space:]]/[^ ]*' | tr -d '[:blank:]'; } | sort -u |
+      tar --create --dereference --hard-dereference --file "/layers/$name.tar" --files-from -
+  }
+  cut_layer libc /lib/*/libresolv.so.2 /lib/*/libpthread.so.0 /lib/*/libdl.so.2
+  cut_layer etcd /usr/bin/etcd
+  cut_layer haproxy /usr/sbin/haproxy
+  cut_layer nft /usr/sbin/nft
+
+  cp /usr/bin/busybox /usr/bin/catatonit /tools/bin/
+  for applet in $(busybox --list); do [ -e "/tools/bin/$applet" ] || ln -s busybox "/tools/bin/$applet"; done
+  printf '#!/bin/sh\\n[ "$1" = -v ] || exec catatonit -P\\n' >/tools/pause
+  chmod 755 /tools/pause; chmod 1777 /tools/tmp
+  tar --create --file /layers/busybox.tar --directory /tools bin tmp pause
+
+  dpkg-query --show >/layers/versions.txt
+  dpkg --purge ${IMAGE_PACKAGES}
+  rm -r /tools`;
+
+/** One Debian system gives `root.tar` for nodes, and the layers that CUT_LAYERS names. */
+export function debianRecipe(pins: PackagePins, architecture: Architecture): Recipe {
+  const inputs = sha256(JSON.stringify([pins.containerd, pins.etcd, NODE_PACKAGES, CUT_LAYERS.text]));
+  return {
+    key: `debian-${pins.debian}-${architecture}-${inputs.slice(0, 8)}`,
+    description: `Debian ${pins.debian} with containerd ${pins.containerd} and etcd ${pins.etcd}`,
+    async make(output, _scratch, step) {
+      const args = [
+        // In its own mount namespace, a killed build cannot leave this machine's /dev mounted in its folder.
+        ...['--mode=unshare', '--verbose', '--variant=minbase', `--architectures=${architecture}`],
+        `--include=${[...NODE_PACKAGES, ...IMAGE_PACKAGES].join(',')}`,
+        ...['doc', 'locale', 'man'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
+        `--customize-hook=${sh`chroot "$1" sh -c ${CUT_LAYERS.text}`.text}`,
+        `--customize-hook=${sh`sync-out /layers ${output}`.text}`,
+        '--customize-hook=rm -r "$1/layers"',
+        ...[pins.debian, join(output, 'root.tar')],
+      ];
+      await runClient('mmdebstrap', args, `Debian ${pins.debian}`, step, {
+        env: { LC_ALL: 'C' },
+        onErrorLine: aptProgress(step),
+      });
+      checkVersions(await readFile(join(output, 'versions.txt'), 'utf8'), pins);
+    },
+  };
+}
+
+const UNITS: Record<string, number> = { B: 1, kB: 1e3, MB: 1e6 };
+
+/** Follows apt's "Need to get 80.5 MB" and "Get:3 ... [455 kB]" lines, and mmdebstrap's stages. */
+export function aptProgress(step: Step): (line: string) => void {
+  let report: ((bytes: number) => void) | undefined;
+  let bytes = 0;
+  return (line) => {
+    const [, total, fetched, unit = ''] =
+      /^(?:Need to get ([\d.,]+)|Get:\d+ .*\[([\d.,]+)) ([kM]?B)/.exec(line) ?? [];
+    const size = Math.round(Number((total ?? fetched)?.replaceAll(',', '')) * (UNITS[unit] ?? 0));
+    if (total) [report, bytes] = [transferReporter(step, 'downloading', size), 0];
+    if (fetched) report?.((bytes += size));
+    if (line.startsWith('Fetched ') && report) {
+      report = undefined;
+      step.emit({ type: 'waiting', id: step.id, awaited: 'dpkg', reason: 'unpacking and setting up' });
+    }
+  };
+}
+
+function checkVersions(installed: string, pins: PackagePins): void {
+  for (const [pin, name] of [
+    ['containerd', 'containerd'],
+    ['etcd', 'etcd-server'],
+  ] as const) {
+    const shipped = new RegExp(`^${name}\\t(?:\\d+:)?([\\d.]+)`, 'm').exec(installed)?.[1];
+    if (shipped === pins[pin]) continue;
+    throw new Failure({
+      code: 'artifact-unavailable',
+      subject: `${pin} ${pins[pin]}`,
+      cause: `Debian ${pins.debian} ships ${pin} ${shipped}, not the pinned version`,
+      fix: `to accept it, set packages.${pin} to ${shipped} in the lock file`,
+    });
+  }
+}

@@ -1,0 +1,82 @@
+import type { PackagePins } from '../../config/pins.ts';
+import { factsOf } from '../../config/versions.ts';
+import { Failure } from '../../engine/finding.ts';
+import type { Step } from '../../engine/step.ts';
+import type { Cache, Recipe } from '../cache.ts';
+import { type Image, imageArchive, type Layer, layerOf } from '../image-archive.ts';
+import { imageName, PROGRAMS, type Source, type SystemImage } from '../source.ts';
+import { condaRecipe } from './conda.ts';
+import { debianRecipe } from './debian.ts';
+
+/** The layers of each image. Each comes from the recipe that names it, or else from Debian. */
+const LAYERS: Record<SystemImage, string[]> = {
+  pause: ['busybox'],
+  busybox: ['busybox'],
+  etcd: ['etcd'],
+  haproxy: ['haproxy'],
+  coredns: ['libc', 'coredns'],
+  'kube-apiserver': ['libc', 'kube-apiserver'],
+  'kube-controller-manager': ['libc', 'kube-controller-manager'],
+  'kube-scheduler': ['libc', 'kube-scheduler'],
+  'kube-proxy': ['libc', 'nft', 'kube-proxy'],
+};
+
+const ENTRYPOINTS: Partial<Record<SystemImage, string[]>> = { pause: ['/pause'], coredns: ['coredns'] };
+const KUBERNETES_LAYERS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'];
+
+/** Programs from Debian and conda-forge, and images assembled from them here. */
+export function packagesSource(version: string, pins: PackagePins, cache: Cache): Source {
+  if (process.platform !== 'linux') {
+    throw new Failure({
+      code: 'source-unavailable',
+      subject: 'artifacts.source',
+      cause: 'source `packages` builds with Linux tools, and this machine is not Linux',
+      fix: 'run Launchway in a Linux virtual machine',
+    });
+  }
+  const architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
+  const debian = debianRecipe(pins, architecture);
+  const packages = ['kubernetes-server', 'kubernetes-node', 'kubernetes-client'];
+  const kubernetes = condaRecipe(
+    { name: 'kubernetes', version, packages, programs: PROGRAMS, layers: KUBERNETES_LAYERS },
+    architecture,
+  );
+  const coredns = condaRecipe(
+    { name: 'coredns', version: pins.coredns, packages: ['coredns'], programs: [], layers: ['coredns'] },
+    architecture,
+  );
+
+  const recipeOf = (name: string): Recipe =>
+    KUBERNETES_LAYERS.includes(name) ? kubernetes : name === 'coredns' ? coredns : debian;
+  const layer = async (name: string, step: Step): Promise<Layer> =>
+    layerOf(await cache.file(recipeOf(name), `${name}.tar`, step));
+  const assemble = async (image: SystemImage, step: Step): Promise<Image> => ({
+    name: imageName(source, image),
+    layers: await Promise.all(LAYERS[image].map((name) => layer(name, step))),
+    entrypoint: ENTRYPOINTS[image],
+  });
+
+  const source: Source = {
+    architecture,
+    // Not upstream's repository, because these are not upstream's images.
+    repository: 'localhost/launchway',
+    tags: {
+      pause: factsOf(version).pause,
+      busybox: pins.debian,
+      haproxy: pins.debian,
+      etcd: `${pins.etcd}-0`,
+      coredns: `v${pins.coredns}`,
+      'kube-apiserver': `v${version}`,
+      'kube-controller-manager': `v${version}`,
+      'kube-scheduler': `v${version}`,
+      'kube-proxy': `v${version}`,
+    },
+    recipes: [debian, kubernetes, coredns],
+    nodeRootId: debian.key,
+    nodeRoot: (step) => layer('root', step),
+    program: async (name, step) => layerOf(await cache.file(kubernetes, name, step)),
+    images: async (names, step) =>
+      imageArchive(await Promise.all(names.map((name) => assemble(name, step))), architecture),
+  };
+  return source;
+}

@@ -1,0 +1,75 @@
+import { posix } from 'node:path';
+import { list } from 'tar/list';
+import { z } from 'zod';
+import { Failure, messageOf } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+import { checksumOf, readChunks } from './cache.ts';
+import type { Payload } from './tar.ts';
+
+/** An archive from `artifacts.images`. */
+export interface UserArchive extends Payload {
+  path: string;
+  sha256: string;
+  /** As containerd will name its images. */
+  names: string[];
+}
+
+const MAX_INDEX_BYTES = 4 * 1024 * 1024;
+const dockerManifest = z.array(z.object({ RepoTags: z.array(z.string()).nullish() }));
+const ociIndex = z.object({
+  manifests: z.array(z.object({ annotations: z.record(z.string(), z.string()).optional() })),
+});
+
+export async function readUserArchive(path: string, step: Step): Promise<UserArchive> {
+  const refuse = (cause: string): Failure =>
+    new Failure({
+      code: 'image-archive-invalid',
+      subject: path,
+      cause,
+      fix: 'make it with `podman save NAME:TAG` or `docker save NAME:TAG`, plain or gzipped',
+    });
+  const [checksum, names] = await Promise.all([
+    checksumOf(path, step.signal),
+    imageNames(path).catch((error: unknown) => {
+      throw refuse(`it is not a whole image archive: ${messageOf(error)}`);
+    }),
+  ]);
+  if (names.length === 0) throw refuse('it holds no image with a name, so no pod could use it');
+  return { ...checksum, path, names, read: () => readChunks(path) };
+}
+
+/** An archive may have both indexes. containerd then goes by the OCI one. */
+async function imageNames(file: string): Promise<string[]> {
+  const indexes = new Map<string, Promise<Buffer>>();
+  await list({
+    file,
+    strict: true,
+    onReadEntry(entry) {
+      const name = posix.normalize(entry.path);
+      const isIndex = name === 'index.json' || name === 'manifest.json';
+      if (isIndex && entry.size < MAX_INDEX_BYTES) indexes.set(name, entry.concat());
+    },
+  });
+  const oci = await indexes.get('index.json');
+  if (oci) {
+    return ociIndex.parse(JSON.parse(oci.toString())).manifests.flatMap(({ annotations = {} }) => {
+      // A reference that is only a tag names no image.
+      const reference = annotations['org.opencontainers.image.ref.name']?.match(/.*[/:@].*/)?.[0];
+      return annotations['io.containerd.image.name'] ?? reference ?? [];
+    });
+  }
+  const docker = await indexes.get('manifest.json');
+  if (!docker) throw new Error('it has neither manifest.json nor index.json');
+  return dockerManifest
+    .parse(JSON.parse(docker.toString()))
+    .flatMap(({ RepoTags }) => RepoTags?.map(qualify) ?? []);
+}
+
+/** The full name that a runtime gives a short one such as `my-app:1`. */
+export function qualify(name: string): string {
+  const [first = '', ...rest] = name.split('/');
+  const hasRegistry = rest.length > 0 && (/[.:]/.test(first) || first === 'localhost');
+  const [registry, path] = hasRegistry ? [first, rest.join('/')] : ['docker.io', name];
+  const library = registry === 'docker.io' && !path.includes('/') ? 'library/' : '';
+  return `${registry}/${library}${path}${/[:@]/.test(path) ? '' : ':latest'}`;
+}

@@ -1,0 +1,72 @@
+import { type Finding, finding } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+import type { Diagnosis } from '../engine/wait.ts';
+import type { Host } from '../host/host.ts';
+import { collectFromNode, type NodeEvidence } from './node-evidence.ts';
+
+/** Restarts seen during one wait before it counts as a crash loop. One or two are usual at boot. */
+const LOOP_RESTARTS = 2;
+
+/** Bottom first: a fault in one explains the silence of those after it. */
+const UNITS = ['containerd', 'kubelet'];
+
+/** Diagnoses a node again and again during one wait, so that it can tell old restarts from new. */
+export function watchNode(host: Host, containers: string[]): (step: Step) => Promise<Diagnosis> {
+  let first: NodeEvidence | undefined;
+  return async (step) => {
+    const now = await collectFromNode(host, { units: UNITS, containers }, step);
+    first ??= now;
+    return judgeNode(first, now);
+  };
+}
+
+export function judgeNode(first: NodeEvidence, now: NodeEvidence): Diagnosis {
+  const { node: subject } = now;
+  for (const [index, { name, state, restarts, log }] of now.units.entries()) {
+    const looping = restarts - (first.units[index]?.restarts ?? 0) >= LOOP_RESTARTS;
+    if (state === 'active' && !looping) continue;
+    const cause = looping ? `${name} keeps exiting (${restarts} restarts)` : `${name} is ${state}`;
+    const fix = `put right what its log reports; for more: launchway ssh ${subject} -- journalctl -u ${name}`;
+    const findings = [finding({ code: 'unit-failing', subject, cause, evidence: log, fix })];
+    return { findings, hopeless: looping || state === 'failed' };
+  }
+
+  const findings: Finding[] = [];
+  let hopeless = false;
+  for (const [index, { name, restarts, log }] of now.containers.entries()) {
+    if (restarts === undefined) {
+      const evidence = now.units.at(-1)?.log;
+      const fix = "the kubelet's last lines are above; check the manifest and the image that they name";
+      findings.push(
+        finding({ code: 'container-not-started', subject, cause: `${name} has not started`, evidence, fix }),
+      );
+      continue;
+    }
+    const looping = restarts - (first.containers[index]?.restarts ?? 0) >= LOOP_RESTARTS;
+    hopeless ||= looping;
+    const fix = `put right what its log reports; the rest is on ${subject} under /var/log/pods`;
+    if (restarts > 0) {
+      const cause = `the ${name} container keeps exiting (${restarts} restarts)`;
+      findings[looping ? 'unshift' : 'push'](
+        finding({ code: 'container-crashing', subject, cause, evidence: log, fix }),
+      );
+    } else {
+      const cause = `the ${name} container has started, but is not ready`;
+      findings.push(finding({ code: 'container-not-ready', subject, cause, evidence: log, fix }));
+    }
+  }
+  return { findings, hopeless };
+}
+
+/** For a wait on something that a unit does, where the unit's log is evidence even if it is running. */
+export async function unitLog(host: Host, unit: string, step: Step): Promise<string[]> {
+  return (await collectFromNode(host, { units: [unit], containers: [] }, step)).units[0]?.log ?? [];
+}
+
+export function combine(diagnoses: Diagnosis[]): Diagnosis {
+  const certainFirst = diagnoses.toSorted((a, b) => Number(b.hopeless) - Number(a.hopeless));
+  return {
+    findings: certainFirst.flatMap(({ findings }) => findings),
+    hopeless: diagnoses.some(({ hopeless }) => hopeless),
+  };
+}

@@ -1,0 +1,38 @@
+import { createHash } from 'node:crypto';
+import { posix } from 'node:path';
+import { type Script, sh } from './shell.ts';
+
+export interface File {
+  path: string;
+  content: string;
+  /** 600 unless given. */
+  mode?: '644' | '755';
+}
+
+export function sha256(content: string): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+/** Each file appears whole or not at all. The draft's name starts with a dot, which the kubelet skips. */
+export function writeFiles(files: File[]): Script {
+  return sh`${files.map(({ path, content, mode = '600' }) =>
+    replaceFile(path, mode, (draft) => sh`printf %s ${content} >${draft}`),
+  )}`;
+}
+
+/** Writes standard input to `path`, unless the sender was cut off before `size` bytes. */
+export function receiveProgram(path: string, size: number): Script {
+  return replaceFile(path, '755', (draft) => sh`cat >${draft}; [ "$(stat -c %s ${draft})" = ${size} ]`);
+}
+
+function replaceFile(path: string, mode: string, fill: (draft: string) => Script): Script {
+  const { dir, base } = posix.parse(path);
+  const draft = `${dir}/.${base}.new`;
+  return sh`install -D -m ${mode} /dev/null ${draft}; ${fill(draft)}; mv -f ${draft} ${path}`;
+}
+
+/** Says how the first file that differs from `checksums` does so. */
+export function firstDrift(files: File[], checksums: Map<string, string>): string | undefined {
+  const drifted = files.find(({ path, content }) => checksums.get(path) !== sha256(content));
+  return drifted && `${drifted.path} ${checksums.has(drifted.path) ? 'differs' : 'is missing'}`;
+}

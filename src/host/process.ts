@@ -1,0 +1,150 @@
+import { type ChildProcessWithoutNullStreams, spawn } from 'node:child_process';
+import { createInterface } from 'node:readline';
+import { Duplex, type Readable } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { pipeline } from 'node:stream/promises';
+import { errnoOf, Failure, NotYet } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+import { quote } from './shell.ts';
+
+/**
+ * Runs a command in a process group that ends when descriptor 3 closes. The kernel closes it when
+ * Launchway dies, so children stop even after a SIGKILL, which no handler of ours could see.
+ */
+const LIFELINE = `
+trap 'stopped=1' TERM
+{ trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 3; kill -KILL 0; } </dev/null >/dev/null 2>&1 &
+"$@" 3<&-
+status=$?
+[ -z "$stopped" ] || kill -KILL 0
+kill -KILL $!; wait $! 2>/dev/null
+exit $status`;
+
+export const NOT_FOUND = 127;
+
+export interface RunOptions {
+  /** Secrets go here, never into arguments. It is not logged. */
+  input?: AsyncIterable<Buffer | string>;
+  env?: NodeJS.ProcessEnv;
+  seconds?: number;
+  onErrorLine?(line: string): void;
+}
+
+export interface Outcome {
+  status: number;
+  stdout: string;
+  stderr: string;
+}
+
+interface Child {
+  process: ChildProcessWithoutNullStreams;
+  /** Never rejects: a command that could not start has the status NOT_FOUND. */
+  status: Promise<number>;
+  stop(this: void): void;
+}
+
+function start(command: string[], env?: NodeJS.ProcessEnv): Child {
+  const child = spawn('/bin/sh', ['-c', LIFELINE, 'launchway', ...command], {
+    detached: true,
+    env: { ...process.env, ...env },
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  const status = new Promise<number>((resolve) => {
+    child.once('close', (code) => resolve(code ?? 128));
+    child.once('error', () => resolve(NOT_FOUND));
+  });
+  return { process: child, status, stop: () => child.stdio[3]?.destroy() };
+}
+
+/** Runs a program to its end. A status other than 0 is an outcome, not an error. */
+export async function runProgram(command: string[], step: Step, options: RunOptions = {}): Promise<Outcome> {
+  const { input = [], env, seconds = 60 } = options;
+  step.signal.throwIfAborted();
+  const began = Date.now();
+  const child = start(command, env);
+  let overdue = false;
+  const timer = setTimeout(() => {
+    overdue = true;
+    child.stop();
+  }, seconds * 1000);
+  step.signal.addEventListener('abort', child.stop);
+
+  const errorLines: string[] = [];
+  createInterface(child.process.stderr).on('line', (line) => {
+    errorLines.push(line);
+    options.onErrorLine?.(line);
+  });
+  const fed = pipeline(input, child.process.stdin).then(
+    () => undefined,
+    (error: Error) => error,
+  );
+  const [stdout, status] = await Promise.all([text(child.process.stdout), child.status]);
+  clearTimeout(timer);
+  step.signal.removeEventListener('abort', child.stop);
+
+  const summary = `$ ${command.map(quote).join(' ')}  # status ${status}, ${Date.now() - began} ms`;
+  step.emit({ type: 'detail', id: step.id, text: [summary, ...errorLines].join('\n') });
+  step.signal.throwIfAborted();
+  if (overdue) throw new NotYet(`\`${command.slice(0, 2).join(' ')}\` did not finish within ${seconds} s`);
+  // A program may stop reading, and its status then tells why. Failing to read our own input is different.
+  const inputError = await fed;
+  if (inputError && !STOPPED_READING.includes(errnoOf(inputError) ?? '')) throw inputError;
+  return { status, stdout, stderr: errorLines.join('\n') };
+}
+
+const STOPPED_READING = [
+  'EPIPE',
+  'ECONNRESET',
+  'ENOTCONN',
+  'ERR_STREAM_PREMATURE_CLOSE',
+  'ERR_STREAM_DESTROYED',
+];
+
+/** A program's standard input and output as one stream. Destroying the stream stops the program. */
+export function streamThrough(command: string[]): Duplex {
+  const { process: child, status, stop } = start(command);
+  const stream = new Duplex({
+    read: () => child.stdout.resume(),
+    write: (chunk: Buffer, _encoding, done) => child.stdin.write(chunk, () => done()),
+    destroy(error, done) {
+      stop();
+      child.stdin.destroy();
+      child.stdout.destroy();
+      done(error);
+    },
+  });
+  // The program's own last words, below, say more than a broken pipe does.
+  child.stdin.on('error', () => undefined);
+  child.stdout.on('data', (chunk: Buffer) => stream.push(chunk) || child.stdout.pause());
+  void Promise.all([text(child.stderr as Readable), status]).then(([stderr, code]) => {
+    if (code === 0) stream.push(null);
+    else stream.destroy(new Error(lastLines(stderr, 1)[0] ?? `${command[0]} exited with status ${code}`));
+  });
+  return stream;
+}
+
+/** Gives the terminal to a program, and returns its status. */
+export function runInTerminal([program = '', ...args]: string[], signal: AbortSignal): Promise<number> {
+  return new Promise((resolve, reject) => {
+    spawn(program, args, { stdio: 'inherit', signal })
+      .once('error', (error) => reject(signal.aborted ? signal.reason : error))
+      .once('close', (code) => resolve(code ?? 1));
+  });
+}
+
+export function lastLines(output: string, count: number): string[] {
+  return output
+    .split(/\r?\n/)
+    .filter((line) => line.trim() !== '')
+    .slice(-count);
+}
+
+export function commandFailed(subject: string, purpose: string, outcome: Outcome): Failure {
+  return new Failure({
+    code: 'command-failed',
+    subject,
+    cause: `could not ${purpose} (exit status ${outcome.status})`,
+    evidence: lastLines(outcome.stderr || outcome.stdout, 10),
+    fix: 'put right what the lines above report',
+  });
+}

@@ -1,0 +1,76 @@
+import { Failure, NotYet } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+import { type KubeObject, pathOf } from './objects.ts';
+import { Failover, type Request, type Response, type Tunnel } from './tunnel.ts';
+
+/** The few calls that Launchway makes, with bodies sent as they are so that no field is dropped. */
+export class KubeClient {
+  readonly #servers: Failover;
+
+  constructor(servers: Tunnel[]) {
+    this.#servers = new Failover(servers);
+  }
+
+  async get<T>(path: string, step: Step): Promise<T | undefined> {
+    const { status, body } = await this.#send({ method: 'GET', path }, step);
+    return status === 404 ? undefined : (JSON.parse(body) as T);
+  }
+
+  async list<T>(path: string, step: Step): Promise<T[]> {
+    return (await this.get<{ items: T[] }>(path, step))?.items ?? [];
+  }
+
+  /** Server-side apply. It takes back any of the object's fields that someone else has set. */
+  async apply(object: KubeObject, step: Step): Promise<void> {
+    const path = `${pathOf(object)}?fieldManager=launchway&force=true`;
+    await this.#send(
+      { method: 'PATCH', path, body: object, contentType: 'application/apply-patch+yaml' },
+      step,
+    );
+  }
+
+  async create(collection: string, body: object, step: Step): Promise<void> {
+    await this.#send({ method: 'POST', path: collection, body }, step);
+  }
+
+  async merge(path: string, body: object, step: Step): Promise<void> {
+    await this.#send({ method: 'PATCH', path, body, contentType: 'application/merge-patch+json' }, step);
+  }
+
+  /** Deletes an object or a selection without a grace period. Finding nothing is not an error. */
+  async delete(path: string, step: Step): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', gracePeriodSeconds: 0 };
+    await this.#send({ method: 'DELETE', path, body }, step);
+  }
+
+  #send(request: Request, step: Step): Promise<Response> {
+    return this.#servers.attempt(async (tunnel) => {
+      const response = await tunnel.send(request, step);
+      const { status, body } = response;
+      const mayBeAbsent = request.method === 'GET' || request.method === 'DELETE';
+      if (status < 300 || (status === 404 && mayBeAbsent)) return response;
+
+      const message = statusMessage(body);
+      // A write gets a 404 or this 403 while a new cluster is still making its namespaces and accounts.
+      const settling = status === 404 || /serviceaccount ".*" not found|not yet ready/.test(message);
+      if (settling || status === 409 || status === 429 || status >= 500) {
+        throw new NotYet(`${tunnel.label} answered ${status}: ${message}`);
+      }
+      throw new Failure({
+        code: 'api-refused',
+        subject: step.id,
+        cause: `the API server refused ${request.method} ${request.path} with status ${status}`,
+        evidence: [message],
+        fix: 'remove the object or policy that the message names',
+      });
+    });
+  }
+}
+
+function statusMessage(body: string): string {
+  try {
+    return (JSON.parse(body) as { message?: string }).message ?? body;
+  } catch {
+    return body.trim();
+  }
+}

@@ -1,0 +1,61 @@
+import { NotYet } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+import { Failover, type Tunnel } from './tunnel.ts';
+
+export interface Member {
+  /** A 64-bit number, which JSON carries as text. */
+  ID: string;
+  /** Absent until the member has first started. */
+  name?: string;
+  peerURLs: string[];
+  isLearner?: boolean;
+}
+
+const encode = (value: string): string => Buffer.from(value).toString('base64');
+
+/** etcd through its JSON gateway, so that nodes need no etcdctl. */
+export class EtcdClient {
+  readonly #members: Failover;
+
+  constructor(members: Tunnel[]) {
+    this.#members = new Failover(members);
+  }
+
+  /** What one member believes. It needs no quorum. */
+  async members(step: Step): Promise<Member[]> {
+    return (await this.#call<{ members: Member[] }>('cluster/member/list', {}, step)).members;
+  }
+
+  async addLearner(peerUrl: string, step: Step): Promise<Member[]> {
+    const request = { peerURLs: [peerUrl], isLearner: true };
+    return (await this.#call<{ members: Member[] }>('cluster/member/add', request, step)).members;
+  }
+
+  async promote({ ID }: Member, step: Step): Promise<void> {
+    await this.#call('cluster/member/promote', { ID }, step);
+  }
+
+  async remove({ ID }: Member, step: Step): Promise<void> {
+    await this.#call('cluster/member/remove', { ID }, step);
+  }
+
+  /** A linearizable read, so an answer also proves quorum. */
+  async get(key: string, step: Step): Promise<string | undefined> {
+    const { kvs } = await this.#call<{ kvs?: { value: string }[] }>('kv/range', { key: encode(key) }, step);
+    return kvs?.[0] && Buffer.from(kvs[0].value, 'base64').toString();
+  }
+
+  async put(key: string, value: string, step: Step): Promise<void> {
+    await this.#call('kv/put', { key: encode(key), value: encode(value) }, step);
+  }
+
+  /** etcd's refusals of these calls pass: no leader, a learner not yet in sync, a member just restarted. */
+  #call<T>(method: string, body: object, step: Step): Promise<T> {
+    return this.#members.attempt(async (tunnel) => {
+      const response = await tunnel.send({ method: 'POST', path: `/v3/${method}`, body }, step);
+      if (response.status === 200) return JSON.parse(response.body) as T;
+      const message = /"message":\s*"([^"]*)"/.exec(response.body)?.[1] ?? response.body.trim();
+      throw new NotYet(`${tunnel.label}: ${message}`);
+    });
+  }
+}

@@ -1,0 +1,76 @@
+// The parts of Kubernetes objects that Launchway reads.
+
+export interface Metadata {
+  name: string;
+  namespace?: string;
+  labels?: Record<string, string>;
+  annotations?: Record<string, string>;
+  resourceVersion?: string;
+  generation?: number;
+  deletionTimestamp?: string;
+}
+
+export interface KubeObject {
+  apiVersion: string;
+  kind: string;
+  metadata: Metadata;
+  [field: string]: unknown;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  message?: string;
+}
+
+export interface NodeObject {
+  metadata: Metadata;
+  spec: { podCIDR?: string; taints?: { key: string; value?: string; effect: string }[] };
+  status: { conditions?: Condition[]; nodeInfo?: { kubeletVersion: string } };
+}
+
+export interface ContainerStatus {
+  name: string;
+  ready: boolean;
+  restartCount: number;
+  containerID?: string;
+  state: {
+    waiting?: { reason: string; message?: string };
+    running?: object;
+    terminated?: { exitCode: number };
+  };
+  lastState?: { terminated?: { exitCode: number; reason: string; message?: string } };
+}
+
+export interface Pod {
+  metadata: Metadata & { uid: string };
+  spec: { nodeName?: string };
+  status: { phase: string; conditions?: Condition[]; containerStatuses?: ContainerStatus[] };
+}
+
+export interface KubeEvent {
+  type: string;
+  reason: string;
+  message: string;
+}
+
+export function readiness({ status }: NodeObject | Pod): Condition | undefined {
+  return status.conditions?.find(({ type }) => type === 'Ready');
+}
+
+export function isReady(object: NodeObject | Pod): boolean {
+  return readiness(object)?.status === 'True' && !object.metadata.deletionTimestamp;
+}
+
+/** Right for kinds whose plural only adds an "s", which are all that Launchway makes itself. */
+export function pathOf({ apiVersion, kind, metadata }: KubeObject): string {
+  const group = apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`;
+  const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
+  return `${group}${scope}/${kind.toLowerCase()}s/${metadata.name}`;
+}
+
+export const SYSTEM_NAMESPACE = 'kube-system';
+
+export function systemPods(selector: string): string {
+  return `/api/v1/namespaces/${SYSTEM_NAMESPACE}/pods?labelSelector=${encodeURIComponent(selector)}`;
+}

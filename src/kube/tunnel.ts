@@ -1,0 +1,123 @@
+import type { IncomingMessage } from 'node:http';
+import { Agent, request } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { text } from 'node:stream/consumers';
+import { connect } from 'node:tls';
+import { errnoOf, Failure, messageOf, NotYet } from '../engine/finding.ts';
+import type { Step } from '../engine/step.ts';
+
+export interface Credentials {
+  ca: string;
+  cert: string;
+  key: string;
+}
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PATCH' | 'DELETE';
+  path: string;
+  body?: unknown;
+  contentType?: string;
+}
+
+export interface Response {
+  status: number;
+  body: string;
+}
+
+export interface TunnelOptions {
+  /** Names the server in messages, such as "etcd on cp-1". */
+  label: string;
+  /** The name that its certificate must have. */
+  serverName: string;
+  open(): Duplex;
+  credentials(): Promise<Credentials>;
+}
+
+const REQUEST_SECONDS = 10;
+
+/** HTTPS over any stream. Opening one may cost a process, so one is kept open and shared. */
+export class Tunnel {
+  readonly #options: TunnelOptions;
+  readonly #agent = new Agent({ keepAlive: true, maxSockets: 1 });
+
+  constructor(options: TunnelOptions) {
+    this.#options = options;
+  }
+
+  get label(): string {
+    return this.#options.label;
+  }
+
+  /** Throws NotYet unless the server answers, or is certain to be the wrong one. */
+  async send(
+    { method, path, body, contentType = 'application/json' }: Request,
+    step: Step,
+  ): Promise<Response> {
+    const credentials = await this.#options.credentials();
+    this.#agent.createConnection = () => this.#secure(credentials);
+    const overdue = AbortSignal.timeout(REQUEST_SECONDS * 1000);
+    try {
+      const response = await new Promise<IncomingMessage>((resolve, reject) => {
+        const signal = AbortSignal.any([step.signal, overdue]);
+        const headers = { 'content-type': contentType, 'user-agent': 'launchway' };
+        request({ agent: this.#agent, method, path, headers, signal }, resolve)
+          .on('error', reject)
+          .end(JSON.stringify(body));
+      });
+      const status = response.statusCode ?? 0;
+      step.emit({ type: 'detail', id: step.id, text: `${this.label}: ${method} ${path} → ${status}` });
+      return { status, body: await text(response) };
+    } catch (error) {
+      step.signal.throwIfAborted();
+      if (overdue.aborted) throw new NotYet(`${this.label} did not answer within ${REQUEST_SECONDS} s`);
+      if (UNTRUSTED.test(errnoOf(error) ?? '')) throw this.#untrusted(error);
+      const reason = /refused/i.test(messageOf(error)) ? 'connection refused' : messageOf(error);
+      throw new NotYet(`${this.label} does not answer: ${reason}`);
+    }
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  #secure(credentials: Credentials): Duplex {
+    const socket = this.#options.open();
+    const secured = connect({ ...credentials, socket, servername: this.#options.serverName });
+    return secured.once('close', () => socket.destroy());
+  }
+
+  #untrusted(error: unknown): Failure {
+    return new Failure({
+      code: 'certificate-rejected',
+      subject: this.label,
+      cause: `its certificate is not one that this cluster's authority vouches for: ${messageOf(error)}`,
+      fix: 'check the clocks and what listens there; a certificate that is deleted from the node is issued again',
+    });
+  }
+}
+
+const UNTRUSTED = /^(CERT_|UNABLE_TO_VERIFY|UNABLE_TO_GET_ISSUER|ERR_TLS_CERT_ALTNAME)|SELF_SIGNED/;
+
+/** Several servers of which any will do. The one that last answered is tried first. */
+export class Failover {
+  #tunnels: Tunnel[];
+
+  constructor(tunnels: Tunnel[]) {
+    this.#tunnels = tunnels;
+  }
+
+  async attempt<T>(ask: (tunnel: Tunnel) => Promise<T>): Promise<T> {
+    const reasons: string[] = [];
+    for (const tunnel of this.#tunnels) {
+      try {
+        const answer = await ask(tunnel);
+        this.#tunnels = [tunnel, ...this.#tunnels.filter((other) => other !== tunnel)];
+        return answer;
+      } catch (error) {
+        if (!(error instanceof NotYet)) throw error;
+        reasons.push(error.message);
+      }
+    }
+    throw new NotYet(reasons.join('; '));
+  }
+}
