@@ -20,7 +20,25 @@ const ociIndex = z.object({
   manifests: z.array(z.object({ annotations: z.record(z.string(), z.string()).optional() })),
 });
 
-export async function readUserArchive(path: string, step: Step): Promise<UserArchive> {
+export async function readUserArchives(paths: string[], step: Step): Promise<UserArchive[]> {
+  const archives = await Promise.all(paths.map((path) => readUserArchive(path, step)));
+  for (const archive of archives) {
+    for (const name of archive.names) {
+      const first = archives.find(({ names }) => names.includes(name));
+      if (first?.sha256 === archive.sha256) continue;
+      const cause = `it holds ${name}, and so does ${first?.path}`;
+      throw new Failure({
+        code: 'image-archive-invalid',
+        subject: archive.path,
+        cause,
+        fix: 'list only one of them',
+      });
+    }
+  }
+  return archives;
+}
+
+async function readUserArchive(path: string, step: Step): Promise<UserArchive> {
   const refuse = (cause: string): Failure =>
     new Failure({
       code: 'image-archive-invalid',

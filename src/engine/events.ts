@@ -29,5 +29,15 @@ export type Event =
   | { type: 'transfer'; id: string; label: string; bytes: number; totalBytes: number }
   | { type: 'finished'; id: string; outcome: 'changed' | 'unchanged' | 'failed' | 'blocked'; ms: number }
   | { type: 'detail'; id: string; text: string }
-  | { type: 'notice'; text: string }
   | Result;
+
+export interface Ending {
+  changes?: number;
+  findings?: Finding[];
+}
+
+/** Any other fields of `ending` are carried along. */
+export function resultOf(command: string, { changes = 0, findings = [], ...extra }: Ending): Result {
+  const ok = findings.every(({ severity }) => severity !== 'error');
+  return { type: 'result', schemaVersion: 1, command, ok, changes, findings, ...extra };
+}

@@ -9,7 +9,7 @@ export interface File {
   mode?: '644' | '755';
 }
 
-export function sha256(content: string): string {
+export function sha256(content: string | Buffer): string {
   return createHash('sha256').update(content).digest('hex');
 }
 

@@ -1,0 +1,95 @@
+import prettyBytes from 'pretty-bytes';
+import type { Event } from '../engine/events.ts';
+import { formatDuration } from './duration.ts';
+import { inert, type Paint } from './text.ts';
+
+interface Row {
+  since: number;
+  text: string;
+  fraction?: number;
+}
+
+const BAR_WIDTH = 20;
+const MOST_QUEUED_ROWS = 3;
+
+/** What the live view shows, kept up from events. It does no I/O. */
+export class Board {
+  readonly #running = new Map<string, Row>();
+  readonly #queued = new Map<string, string[]>();
+  #total = 0;
+  #began: number | undefined;
+
+  get isIdle(): boolean {
+    return this.#running.size === 0;
+  }
+
+  take(event: Event, now: number): void {
+    const show = (id: string, text: string, fraction?: number): void => {
+      this.#began ??= now;
+      this.#running.set(id, { since: this.#running.get(id)?.since ?? now, text, fraction });
+    };
+    switch (event.type) {
+      case 'queued':
+        this.#queued.set(event.id, event.needs);
+        this.#total++;
+        break;
+      case 'started':
+        show(event.id, event.activity);
+        break;
+      case 'waiting':
+        show(event.id, `waiting for ${event.awaited}: ${event.reason}`);
+        break;
+      case 'transfer':
+        show(
+          event.id,
+          `${event.label} ${prettyBytes(event.bytes)} of ${prettyBytes(event.totalBytes)}`,
+          event.bytes / event.totalBytes,
+        );
+        break;
+      case 'finished':
+        this.#running.delete(event.id);
+        this.#queued.delete(event.id);
+        break;
+      default:
+    }
+  }
+
+  lines(now: number, height: number, paint: Paint): string[] {
+    const queued = this.#nextInLine();
+    const width = Math.max(
+      22,
+      ...[...this.#running.keys(), ...queued.map(([id]) => id)].map(({ length }) => length),
+    );
+    const rows = [
+      ...[...this.#running].map(([id, { since, text, fraction }]) => {
+        const elapsed = paint('dim', formatDuration(now - since).padStart(5));
+        const bar = fraction === undefined ? '' : `${paint('cyan', barOf(fraction))} `;
+        return `  ${paint('cyan', '●')} ${id.padEnd(width)} ${elapsed}  ${bar}${inert(text)}`;
+      }),
+      ...queued.map(([id, needs]) => paint('dim', `  ○ ${id.padEnd(width + 6)}  after ${needs.join(', ')}`)),
+    ];
+    const room = Math.max(1, height - 3);
+    const done = this.#total > 0 ? `${this.#total - this.#queued.size} of ${this.#total} in place · ` : '';
+    return [
+      paint('bold', `${done}${formatDuration(now - (this.#began ?? now))}`),
+      ...rows.slice(0, room),
+      ...(rows.length > room ? [paint('dim', `    and ${rows.length - room} more`)] : []),
+    ];
+  }
+
+  /** Those that wait only for what is running now. */
+  #nextInLine(): [string, string[]][] {
+    const next: [string, string[]][] = [];
+    for (const [id, needs] of this.#queued) {
+      if (next.length === MOST_QUEUED_ROWS) break;
+      const unmet = needs.filter((need) => this.#queued.has(need));
+      if (unmet.length > 0 && unmet.every((need) => this.#running.has(need))) next.push([id, unmet]);
+    }
+    return next;
+  }
+}
+
+function barOf(fraction: number): string {
+  const filled = Math.round(Math.min(1, fraction || 0) * BAR_WIDTH);
+  return '█'.repeat(filled) + '░'.repeat(BAR_WIDTH - filled);
+}

@@ -1,0 +1,171 @@
+import prettyBytes from 'pretty-bytes';
+import { resultOf } from '../engine/events.ts';
+import { findingsOf } from '../engine/finding.ts';
+import { quote } from '../host/shell.ts';
+import { formatDuration } from './duration.ts';
+import { CHANGES_PENDING } from './exit-code.ts';
+import { type Flags, Session } from './session.ts';
+import { counted, table } from './text.ts';
+
+// One function for each command: it loads its operation, runs it, words the outcome and returns the exit code.
+
+const DEFAULT_TTL_MS = 30 * 24 * 3_600_000;
+
+/** A command line to suggest, for the same file as this one. */
+function next({ file }: Flags, command: string): string {
+  return `launchway ${file === 'cluster.yaml' ? '' : `-f ${quote(file)} `}${command}`;
+}
+
+function suggestions(rows: [command: string, purpose: string][]): string {
+  return `Next:\n${table(rows.map(([command, purpose]) => [`  ${command}`, `# ${purpose}`]))}`;
+}
+
+export async function init(flags: Flags, [platform = 'local']: string[]): Promise<number> {
+  const session = new Session(flags);
+  const operation = await import('../operations/init.ts');
+  const ending = await operation.init(platform, flags.file).then(
+    (source) => ({ changes: 1, source }),
+    (error: unknown) => ({ findings: findingsOf(error, flags.file), source: undefined }),
+  );
+  const result = resultOf('init', ending);
+  session.show(result);
+  const hint = suggestions([[next(flags, 'apply'), 'build the cluster']]);
+  return session.finish(
+    result,
+    `Wrote ${flags.file}, with artifacts from source ${ending.source}.\n\n${hint}`,
+  );
+}
+
+export async function validate(flags: Flags): Promise<number> {
+  const session = new Session(flags);
+  const operation = await import('../operations/validate.ts');
+  return session.finish(await operation.validate(session.options), `${flags.file} is valid.`);
+}
+
+export async function schema(flags: Flags): Promise<number> {
+  const session = new Session(flags);
+  const ending = { changes: 0, schema: (await import('../config/schema.ts')).clusterJsonSchema() };
+  const result = resultOf('schema', ending);
+  session.show(result);
+  return session.finish(result, JSON.stringify(ending.schema, null, 2));
+}
+
+export async function plan(flags: Flags & { exitCode?: boolean }): Promise<number> {
+  const session = await Session.withProgress(flags);
+  const result = await (await import('../operations/plan.ts')).plan(session.options);
+  return session.finish(result) || (flags.exitCode && result.changes > 0 ? CHANGES_PENDING : 0);
+}
+
+export async function apply(flags: Flags & { expect?: string; allowDataLoss?: string }): Promise<number> {
+  const session = await Session.withProgress(flags);
+  const result = await (await import('../operations/apply.ts')).apply({
+    ...session.options,
+    confirm: session.asking('Apply these changes?'),
+    expect: flags.expect,
+    allowDataLoss: flags.allowDataLoss?.split(',').map((id) => id.trim()),
+  });
+  const summary = `${counted(result.changes, 'change')} in ${formatDuration(performance.now())}`;
+  const hint = suggestions([
+    [next(flags, 'kubeconfig --merge'), 'point kubectl at it'],
+    [next(flags, 'ssh cp-1 -- kubectl get pods -A'), 'or use the kubectl on a node'],
+    [next(flags, 'destroy'), 'remove it'],
+  ]);
+  return session.finish(
+    result,
+    `✔ The cluster works: its nodes are Ready, and a pod reached a Service by name (${summary}).\n\n${hint}`,
+    `Nothing was removed. Run \`${next(flags, 'apply')}\` again to continue.`,
+  );
+}
+
+export async function destroy(flags: Flags): Promise<number> {
+  const session = await Session.withProgress(flags);
+  const confirm = session.asking('Remove these, and all the data in the cluster?');
+  const result = await (await import('../operations/destroy.ts')).destroy({ ...session.options, confirm });
+  const success = result.changes > 0 ? '✔ Nothing of the cluster is left.' : 'There was nothing to remove.';
+  return session.finish(result, success, `Run \`${next(flags, 'destroy')}\` again to continue.`);
+}
+
+export async function status(flags: Flags): Promise<number> {
+  const session = await Session.withProgress(flags);
+  const result = await (await import('../operations/status.ts')).status(session.options);
+  if (result.cluster) {
+    const { name, version, endpoint, nodes } = result.cluster;
+    const rows = nodes.map((node) => [
+      node.name,
+      node.role,
+      node.address,
+      node.machine,
+      node.kubernetes,
+      node.version ?? '',
+    ]);
+    session.print(`Cluster ${name}: Kubernetes ${version} at https://${endpoint}\n`);
+    session.print(table([['NODE', 'ROLE', 'ADDRESS', 'MACHINE', 'STATUS', 'VERSION'], ...rows]));
+  }
+  return session.finish(result);
+}
+
+export async function kubeconfig(
+  flags: Flags & { merge?: boolean; user?: string; ttl?: number },
+): Promise<number> {
+  const session = new Session(flags);
+  const { kubeconfigText } = await import('../kube/kubeconfig.ts');
+  const { user, merge, ttl: ttlMs = DEFAULT_TTL_MS } = flags;
+  const operation = await import('../operations/kubeconfig.ts');
+  const result = await operation.kubeconfig({ ...session.options, user, merge, ttlMs }, (config) => {
+    process.stdout.write(
+      flags.json ? `${JSON.stringify({ type: 'kubeconfig', config })}\n` : kubeconfigText(config),
+    );
+  });
+  if (result.ok && user !== undefined) {
+    const grant = `kubectl create clusterrolebinding ${quote(user)} --clusterrole=view --user=${quote(user)}`;
+    session.print(`This user has no rights until they are given some, as by: ${grant}`, process.stderr);
+  }
+  const { mergedInto, context, expires } = result;
+  return session.finish(
+    result,
+    mergedInto && `${context} is now the current context of ${mergedInto}, until ${expires}.`,
+  );
+}
+
+export async function ssh(flags: Flags, [node = '', ...command]: string[]): Promise<number> {
+  const session = new Session(flags);
+  const result = await (await import('../operations/ssh.ts')).ssh(node, command, session.options);
+  return session.finish(result) || (result.exitStatus ?? 0);
+}
+
+async function artifacts(verb: 'fetch' | 'list', flags: Flags): Promise<number> {
+  const session = await Session.withProgress(flags);
+  const result = await (await import('../operations/artifacts.ts')).artifacts(verb, session.options);
+  const rows = [
+    ...(result.artifacts ?? []).map(({ description, bytes }) => [
+      description,
+      bytes ? prettyBytes(bytes) : 'not fetched',
+    ]),
+    ...(result.images ?? []).map((path) => [path, 'read from there']),
+  ];
+  return session.finish(
+    result,
+    `${table([['ARTIFACT', 'IN THE CACHE'], ...rows])}\n\nThe cache is ${result.cache}`,
+  );
+}
+
+export function artifactsFetch(flags: Flags): Promise<number> {
+  return artifacts('fetch', flags);
+}
+
+export function artifactsList(flags: Flags): Promise<number> {
+  return artifacts('list', flags);
+}
+
+export async function lockUpdate(flags: Flags, [name]: string[]): Promise<number> {
+  const session = new Session(flags);
+  const result = await (await import('../operations/lock-update.ts')).lockUpdate(name, session.options);
+  return session.finish(result, result.moved?.join('\n') || 'The lock file is up to date.');
+}
+
+export async function stateUnlock(flags: Flags): Promise<number> {
+  const session = new Session(flags);
+  const result = await (await import('../operations/state-unlock.ts')).stateUnlock(session.options);
+  const taken = result.holders?.map((holder) => `Took the lock from ${holder}.`).join('\n');
+  return session.finish(result, taken || 'No run holds the lock.');
+}

@@ -1,0 +1,101 @@
+#!/usr/bin/env node
+import { createRequire } from 'node:module';
+import { Command, CommanderError, InvalidArgumentError } from 'commander';
+import type * as Commands from './commands.ts';
+import { parseDuration } from './duration.ts';
+
+// Nothing but the parser is loaded until a command is chosen, which keeps --help instant.
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+function duration(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError('Write a duration such as 90s, 10m, 1h30m or 7d.');
+  return ms;
+}
+
+function action(name: keyof typeof Commands): (this: Command) => Promise<void> {
+  return async function () {
+    const commands = await import('./commands.ts');
+    process.exitCode = await commands[name](this.optsWithGlobals(), this.args);
+  };
+}
+
+const program = new Command('launchway')
+  .description('Builds and looks after a Kubernetes cluster from one file.')
+  .version(version)
+  .option('-f, --file <file>', 'the cluster file', 'cluster.yaml')
+  .option('--json', 'print one JSON event a line; the last is the result')
+  .option('--verbose', 'also show every command and request')
+  .option('--timeout <duration>', 'limit the whole run, which still ends with findings', duration)
+  .configureHelp({ showGlobalOptions: true })
+  .addHelpText(
+    'after',
+    '\nExit codes: 0 done, 1 failed, 2 bad usage or file, 3 changes pending, 4 locked, 130 interrupted.',
+  )
+  .exitOverride();
+
+program.command('init [platform]').description('write a commented cluster file').action(action('init'));
+program.command('validate').description('check the cluster file, offline').action(action('validate'));
+program.command('schema').description('print the JSON Schema of the cluster file').action(action('schema'));
+program
+  .command('plan')
+  .description('show what apply would change, drift included')
+  .option('--exit-code', 'exit with 3 if anything would change')
+  .action(action('plan'));
+program
+  .command('apply')
+  .description('make the cluster match the file, and see that it works')
+  .option('-y, --yes', 'do not ask')
+  .option('--expect <digest>', 'apply only the plan that has this digest')
+  .option('--allow-data-loss <ids>', 'let these resources, separated by commas, lose data')
+  .action(action('apply'));
+program
+  .command('destroy')
+  .description('remove the cluster and all its data')
+  .option('-y, --yes', 'do not ask')
+  .action(action('destroy'));
+program.command('status').description('show the cluster and its nodes').action(action('status'));
+program
+  .command('kubeconfig')
+  .description('print a kubeconfig that expires')
+  .option('--merge', "add it to kubectl's own file and make it current")
+  .option('--user <name>', 'for a user who has only the rights that RBAC gives that name')
+  .option('--ttl <duration>', 'how long it lasts (default: 30d)', duration)
+  .action(action('kubeconfig'));
+program
+  .command('ssh <node> [command...]')
+  .description('open a shell on a node, or run the command after --')
+  .action(action('ssh'));
+
+const artifacts = program.command('artifacts').description('fetch or list the programs and images');
+artifacts
+  .command('fetch')
+  .description('fill the cache, so that apply needs no network')
+  .action(action('artifactsFetch'));
+artifacts
+  .command('list')
+  .description('show what is needed and what is cached')
+  .action(action('artifactsList'));
+program
+  .command('lock')
+  .description('update the lock file')
+  .command('update [name]')
+  .description('resolve one entry of the lock file, or all, afresh')
+  .action(action('lockUpdate'));
+program
+  .command('state')
+  .description('unlock the state')
+  .command('unlock')
+  .description("take the lock from a stuck run; a dead run's lock frees itself")
+  .action(action('stateUnlock'));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof CommanderError)) throw error;
+  if (error.exitCode !== 0) {
+    const { reportUsage } = await import('./session.ts');
+    process.exitCode = reportUsage(program.args[0] ?? '', error.message, process.argv.includes('--json'));
+  }
+}

@@ -1,0 +1,79 @@
+import cliTruncate from 'cli-truncate';
+import { createLogUpdate } from 'log-update';
+import prettyBytes from 'pretty-bytes';
+import type { Event } from '../engine/events.ts';
+import { Board } from './board.ts';
+import { formatDuration } from './duration.ts';
+import { inert, painterFor } from './text.ts';
+
+export interface Progress {
+  show(event: Event): void;
+  /** Gives the screen back, for a plan, a question or the result. */
+  clear(): void;
+}
+
+const FRAME_MS = 250;
+
+/** A few lines that are redrawn in place, and leave nothing behind. */
+export function liveProgress(stream: NodeJS.WriteStream): Progress {
+  const board = new Board();
+  // With the cursor left alone, even a killed run leaves the terminal as it was.
+  const draw = createLogUpdate(stream, { showCursor: true });
+  const paint = painterFor(stream);
+  let timer: NodeJS.Timeout | undefined;
+  const frame = (): void => {
+    const lines = board.lines(Date.now(), stream.rows || 24, paint);
+    draw(lines.map((line) => cliTruncate(line, (stream.columns || 80) - 1)).join('\n'));
+  };
+  return {
+    show(event) {
+      board.take(event, Date.now());
+      if (!board.isIdle) timer ??= setInterval(frame, FRAME_MS).unref();
+    },
+    clear() {
+      clearInterval(timer);
+      timer = undefined;
+      draw.clear();
+    },
+  };
+}
+
+const QUIET_MS = 5_000;
+
+/** One line for each thing that happens, for logs. Transfers report only now and then. */
+export function plainProgress(stream: NodeJS.WriteStream, verbose: boolean): Progress {
+  const began = Date.now();
+  const spokeAt = new Map<string, number>();
+  const say = (id: string, text: string): void => {
+    spokeAt.set(id, Date.now());
+    stream.write(`${formatDuration(Date.now() - began).padStart(6)}  ${id}: ${inert(text)}\n`);
+  };
+  const mention = (id: string, text: string): void => {
+    if (verbose || Date.now() - (spokeAt.get(id) ?? 0) >= QUIET_MS) say(id, text);
+  };
+  return {
+    show(event) {
+      switch (event.type) {
+        case 'started':
+          return say(event.id, event.activity);
+        case 'waiting':
+          return say(event.id, `waiting for ${event.awaited}: ${event.reason}`);
+        case 'transfer':
+          return mention(
+            event.id,
+            `${event.label} ${prettyBytes(event.bytes)} of ${prettyBytes(event.totalBytes)}`,
+          );
+        case 'finished':
+          if (event.outcome === 'failed') say(event.id, 'failed');
+          else if (event.outcome !== 'blocked' && spokeAt.has(event.id))
+            say(event.id, `done in ${(event.ms / 1000).toFixed(1)}s`);
+          return;
+        case 'detail':
+          if (verbose) for (const line of event.text.split('\n')) say(event.id, line);
+          return;
+        default:
+      }
+    },
+    clear: () => undefined,
+  };
+}

@@ -1,0 +1,112 @@
+import { createInterface } from 'node:readline/promises';
+import { type Event, type Result, resultOf } from '../engine/events.ts';
+import { errnoOf, Failure, finding } from '../engine/finding.ts';
+import type { Options } from '../operations/operate.ts';
+import { exitCodeOf } from './exit-code.ts';
+import type { Progress } from './progress.ts';
+import { findingText, painterFor, planText } from './text.ts';
+
+export interface Flags {
+  file: string;
+  json?: boolean;
+  verbose?: boolean;
+  timeout?: number;
+  yes?: boolean;
+}
+
+const { stdin, stdout, stderr } = process;
+
+/** One command's hold on the terminal: results on stdout, and everything else on stderr. */
+export class Session {
+  readonly #flags: Flags;
+  readonly #progress: Progress | undefined;
+  readonly #interruption = new AbortController();
+  #logPath: string | undefined;
+  #hasStartedWork = false;
+
+  static async withProgress(flags: Flags): Promise<Session> {
+    if (flags.json) return new Session(flags);
+    const { liveProgress, plainProgress } = await import('./progress.ts');
+    const isLive = stderr.isTTY && process.env.TERM !== 'dumb' && !flags.verbose;
+    return new Session(flags, isLive ? liveProgress(stderr) : plainProgress(stderr, flags.verbose ?? false));
+  }
+
+  constructor(flags: Flags, progress?: Progress) {
+    this.#flags = flags;
+    this.#progress = progress;
+    // Only once: a second Ctrl-C ends the process outright, which is just as safe.
+    for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => this.#interruption.abort());
+    // A reader that has gone, as `head` does, is no reason to leave a cluster half built.
+    for (const stream of [stdout, stderr]) {
+      stream.on('error', (error) => {
+        if (errnoOf(error) !== 'EPIPE') this.#interruption.abort();
+      });
+    }
+  }
+
+  get options(): Options {
+    const { file, timeout: timeoutMs } = this.#flags;
+    return { file, timeoutMs, signal: this.#interruption.signal, onEvent: (event) => this.show(event) };
+  }
+
+  /** A `confirm` callback, or none if `--yes` has answered already. */
+  asking(question: string): (() => Promise<boolean>) | undefined {
+    return this.#flags.yes ? undefined : () => this.#ask(question);
+  }
+
+  show(event: Event): void {
+    if (event.type === 'log-opened') this.#logPath = event.path;
+    if (event.type === 'started') this.#hasStartedWork = true;
+    if (this.#flags.json) {
+      if (event.type !== 'detail' || this.#flags.verbose) stdout.write(`${JSON.stringify(event)}\n`);
+    } else if (event.type === 'plan') {
+      this.print(planText(event.plan, painterFor(stdout)));
+    } else {
+      this.#progress?.show(event);
+    }
+  }
+
+  /** Prose for a person. With `--json` the result has said it all. */
+  print(text: string, stream: NodeJS.WriteStream = stdout): void {
+    this.#progress?.clear();
+    if (!this.#flags.json) stream.write(`${text}\n`);
+  }
+
+  /** Tells the outcome and returns the exit code. `advice` follows a failure that came after work had begun. */
+  finish(result: Result, success?: string, advice?: string): number {
+    // Also ends a question that is still open.
+    this.#interruption.abort();
+    this.#progress?.clear();
+    for (const each of result.findings) this.print(findingText(each, painterFor(stderr)), stderr);
+    if (result.ok && success) this.print(success);
+    if (!result.ok && this.#hasStartedWork) {
+      if (advice) this.print(`  ${advice}`, stderr);
+      if (this.#logPath) this.print(`  The full log is ${this.#logPath}`, stderr);
+    }
+    return exitCodeOf(result);
+  }
+
+  async #ask(question: string): Promise<boolean> {
+    if (!stdin.isTTY || !stderr.isTTY) {
+      const cause = 'there are changes to confirm, and no terminal to ask on';
+      throw new Failure({ code: 'confirmation-required', subject: 'launchway', cause, fix: 'add --yes' });
+    }
+    const { signal } = this.#interruption;
+    const prompt = createInterface({ input: stdin, output: stderr, terminal: false });
+    const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));
+    const answer = await Promise.race([prompt.question(`\n${question} [y/N] `, { signal }), closed]).catch(
+      () => '',
+    );
+    prompt.close();
+    return /^y(es)?$/i.test(answer.trim());
+  }
+}
+
+/** The parser has already told a person what is wrong; a script still gets its result. */
+export function reportUsage(command: string, message: string, json: boolean): number {
+  const cause = message.replace(/^error: /, '').replace('(outputHelp)', 'no command was given');
+  const findings = [finding({ code: 'usage', subject: 'launchway', cause, fix: 'see `launchway --help`' })];
+  const result = resultOf(command, { findings });
+  if (json) stdout.write(`${JSON.stringify(result)}\n`);
+  return exitCodeOf(result);
+}

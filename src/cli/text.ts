@@ -1,0 +1,69 @@
+import { stripVTControlCharacters, styleText } from 'node:util';
+import type { Plan } from '../engine/events.ts';
+import type { Finding } from '../engine/finding.ts';
+import type { Change } from '../engine/resource.ts';
+
+export type Paint = (style: Parameters<typeof styleText>[0], text: string) => string;
+
+export function painterFor(stream: NodeJS.WriteStream): Paint {
+  return stream.isTTY && stream.hasColors()
+    ? (style, text) => styleText(style, text, { stream })
+    : (_, text) => text;
+}
+
+/** Text from a node or a file must not be able to move the cursor or retitle the window. */
+export function inert(text: string): string {
+  return stripVTControlCharacters(text).replace(/\p{Cc}/gu, ' ');
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+export function table(rows: string[][]): string {
+  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const widths = rows[0]?.map((_, column) => widthOf(column)) ?? [];
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => inert(cell).padEnd(widths[column] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+export function findingText(
+  { code, severity, subject, cause, evidence, fix }: Finding,
+  paint: Paint,
+): string {
+  const mark = severity === 'error' ? paint('red', '✖') : paint('yellow', '!');
+  return [
+    `${mark} ${paint('bold', inert(`${subject}: ${cause}`))}  ${paint('dim', `[${code}]`)}`,
+    ...evidence.map((line) => `    ${inert(line)}`),
+    `  Fix: ${inert(fix)}`,
+  ].join('\n');
+}
+
+const SIGNS: Record<Change['action'], [sign: string, colour: 'green' | 'yellow' | 'red']> = {
+  create: ['+', 'green'],
+  update: ['~', 'yellow'],
+  replace: ['±', 'red'],
+  delete: ['-', 'red'],
+};
+
+export function planText({ changes, unchecked, digest }: Plan, paint: Paint): string {
+  if (changes.length + unchecked.length === 0) return `No changes. Digest ${digest}`;
+  const width = Math.max(...changes.map(({ id }) => id.length));
+  const lines = changes.flatMap(({ id, action, reason, dataLoss }) => [
+    `  ${paint(SIGNS[action][1], SIGNS[action][0])} ${id.padEnd(width)}  ${paint('dim', inert(reason))}`,
+    ...(dataLoss ? [`      ${paint('red', `LOSES ${dataLoss}`)}`] : []),
+  ]);
+  for (const reason of new Set(unchecked.map((each) => each.reason))) {
+    const ids = unchecked.filter((each) => each.reason === reason).map(({ id }) => id);
+    const listed =
+      ids.length > 3 ? `${ids.slice(0, 2).join(', ')} and ${ids.length - 2} more` : ids.join(', ');
+    lines.push(paint('dim', `  ? ${listed} can only be checked ${reason}`));
+  }
+  return `${lines.join('\n')}\n\n${counted(changes.length, 'change')}. Digest ${digest}`;
+}

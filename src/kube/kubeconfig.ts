@@ -1,0 +1,86 @@
+import { existsSync } from 'node:fs';
+import { mkdir, readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { delimiter, dirname, join } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import writeFileAtomic from 'write-file-atomic';
+import { Document, isMap, isSeq, parseDocument, stringify } from 'yaml';
+import { Failure, ignoreMissing } from '../engine/finding.ts';
+
+export interface Kubeconfig {
+  apiVersion: 'v1';
+  kind: 'Config';
+  clusters: { name: string; cluster: Record<string, string> }[];
+  users: { name: string; user: Record<string, string> }[];
+  contexts: { name: string; context: { cluster: string; user: string } }[];
+  'current-context': string;
+}
+
+/** kubectl reads YAML 1.1, in which a bare `no` is not text. */
+const YAML_1_1 = { version: '1.1', lineWidth: 0 } as const;
+
+const base64 = (text: string): string => Buffer.from(text).toString('base64');
+
+/** The credentials are given as PEM, or as the path of one file that holds both. */
+export function kubeconfigOf(
+  cluster: { name: string; endpoint: string; ca: string },
+  context: string,
+  credentials: { cert: string; key: string } | string,
+): Kubeconfig {
+  const server = `https://${cluster.endpoint}`;
+  const user: Record<string, string> =
+    typeof credentials === 'string'
+      ? { 'client-certificate': credentials, 'client-key': credentials }
+      : { 'client-certificate-data': base64(credentials.cert), 'client-key-data': base64(credentials.key) };
+  return {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: cluster.name, cluster: { server, 'certificate-authority-data': base64(cluster.ca) } }],
+    users: [{ name: context, user }],
+    contexts: [{ name: context, context: { cluster: cluster.name, user: context } }],
+    'current-context': context,
+  };
+}
+
+export function kubeconfigText(config: Kubeconfig): string {
+  return stringify(config, YAML_1_1);
+}
+
+/** The file that kubectl itself would add to: the first in KUBECONFIG that exists, or else the last. */
+function usersKubeconfig(): string {
+  const paths = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  return paths.find((path) => existsSync(path)) ?? paths.at(-1) ?? join(homedir(), '.kube', 'config');
+}
+
+/** Replaces entries of the same names, keeps all else, comments too, and returns the file's path. */
+export async function mergeKubeconfig(config: Kubeconfig): Promise<string> {
+  const path = usersKubeconfig();
+  const bytes = await readFile(path).catch(ignoreMissing);
+  const existing = parseDocument(bytes ? legacyHookDecode(bytes, 'utf-8') : '', YAML_1_1);
+  const document =
+    existing.contents === null && existing.errors.length === 0 ? new Document(config, YAML_1_1) : existing;
+  const refusal = new Failure({
+    code: 'kubeconfig-unreadable',
+    subject: path,
+    cause: 'it is not a kubeconfig that can be added to, and was left as it is',
+    fix: 'repair it, or print the kubeconfig without --merge',
+  });
+  if (document.errors.length > 0 || !isMap(document.contents)) throw refusal;
+
+  for (const section of ['clusters', 'users', 'contexts'] as const) {
+    if (!document.get(section)) document.set(section, document.createNode([]));
+    const list = document.get(section);
+    if (!isSeq(list)) throw refusal;
+    const names = config[section].map(({ name }): unknown => name);
+    list.items = list.items.filter((item) => !isMap(item) || !names.includes(item.get('name')));
+    for (const entry of config[section]) list.add(document.createNode(entry));
+    list.flow = false;
+  }
+  document.set('current-context', config['current-context']);
+  // Text that starts with a brace is read as JSON, and a flow mapping is not quite that.
+  document.contents.flow = false;
+
+  await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+  await writeFileAtomic(path, document.toString(YAML_1_1), { mode: 0o600 });
+  return path;
+}

@@ -1,0 +1,38 @@
+import type { Source } from '../artifacts/source.ts';
+import type { UserArchive } from '../artifacts/user-images.ts';
+import type { Pins } from '../config/pins.ts';
+import type { Ledger } from '../state/store.ts';
+import type { Access } from './access.ts';
+import type { Node } from './node.ts';
+
+/** How a platform's machines differ from ordinary servers. */
+export interface MachineTraits {
+  /** The kernel, swap and disk belong to the user's machine, so nodes must not tune or police them. */
+  sharesKernel: boolean;
+  cniDirectory: string;
+  /** The resolver file for pods. It must not name a loopback address. */
+  podResolvConf: string;
+}
+
+/** Everything that the resources in this folder are built from. */
+export interface Cluster {
+  pins: Pins;
+  ledger: Ledger;
+  source: Source;
+  userArchives: UserArchive[];
+  traits: MachineTraits;
+  nodes: Node[];
+  controlPlanes: Node[];
+  access: Access;
+}
+
+export const ETCD_ID = 'etcd';
+
+/** The start of a resource that lives in the API, and so in etcd. */
+export function apiResource(id: string, cluster: Cluster): { id: string; needs: string[]; inside: string } {
+  return {
+    id,
+    needs: [ETCD_ID, ...cluster.controlPlanes.map((node) => node.id('control-plane'))],
+    inside: ETCD_ID,
+  };
+}

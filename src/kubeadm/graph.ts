@@ -1,0 +1,32 @@
+import type { Resource } from '../engine/resource.ts';
+import type { Limits } from '../engine/scheduler.ts';
+import type { Cluster } from './cluster.ts';
+import { apiProxy } from './resources/api-proxy.ts';
+import { certificates } from './resources/certificates.ts';
+import { controlPlane } from './resources/control-plane.ts';
+import { coredns } from './resources/coredns.ts';
+import { etcdData } from './resources/etcd-data.ts';
+import { etcdMembers } from './resources/etcd-member.ts';
+import { images } from './resources/images.ts';
+import { adminAccess, kubeadmSettings, kubeProxy } from './resources/kubeadm-objects.ts';
+import { kubelet } from './resources/kubelet.ts';
+import { podNetwork } from './resources/pod-network.ts';
+import { programs } from './resources/programs.ts';
+import { registration } from './resources/registration.ts';
+import { runtime } from './resources/runtime.ts';
+
+/** These two send hundreds of megabytes to each node. */
+export const LIMITS: Limits = { programs: 6, images: 6 };
+
+/** What turns machines into a cluster. The order here means nothing; each resource names its needs. */
+export function kubernetesResources(cluster: Cluster): Resource[] {
+  const onEveryNode = [runtime, programs, images, podNetwork, apiProxy, kubelet, registration];
+  const onControlPlanes = [certificates, controlPlane];
+  const once = [etcdData, adminAccess, kubeadmSettings, kubeProxy, coredns];
+  return [
+    ...cluster.nodes.flatMap((node) => onEveryNode.map((resource) => resource(cluster, node))),
+    ...cluster.controlPlanes.flatMap((node) => onControlPlanes.map((resource) => resource(cluster, node))),
+    ...etcdMembers(cluster),
+    ...once.map((resource) => resource(cluster)),
+  ];
+}

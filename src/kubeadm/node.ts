@@ -1,0 +1,57 @@
+import type { NodeSpec } from '../config/nodes.ts';
+import { Memo } from '../engine/memo.ts';
+import type { Step } from '../engine/step.ts';
+import { type Command, change, type Host } from '../host/host.ts';
+import { type Survey, takeSurvey } from './survey.ts';
+
+/** What a platform hands over for each node: a booted system with systemd and containerd. */
+export interface Machine {
+  host: Host;
+  /** Where the other nodes reach it. */
+  address: string;
+  /** The resource that makes and starts it. */
+  resourceId: string;
+  /** Whether its disk is known to be gone, which the platform can tell without reaching it. */
+  isBlank(step: Step): Promise<boolean>;
+}
+
+export class Node {
+  readonly spec: NodeSpec;
+  readonly machine: Machine;
+  readonly podCidr: string;
+  readonly #survey = new Memo((step: Step) => takeSurvey(this.machine.host, step));
+
+  constructor(spec: NodeSpec, machine: Machine, podCidr: string) {
+    this.spec = spec;
+    this.machine = machine;
+    this.podCidr = podCidr;
+  }
+
+  get name(): string {
+    return this.spec.name;
+  }
+
+  /** The id of this node's resource of a kind. */
+  id(kind: string): string {
+    return `${kind}/${this.name}`;
+  }
+
+  /** The start of a resource that lives on this node, and needs its resources of the given kinds. */
+  resource(kind: string, ...neededKinds: string[]): { id: string; needs: string[]; inside: string } {
+    const inside = this.machine.resourceId;
+    return { id: this.id(kind), needs: [inside, ...neededKinds.map((needed) => this.id(needed))], inside };
+  }
+
+  /** Shared by all the node's resources, until one of them changes something. */
+  survey(step: Step): Promise<Survey> {
+    return this.#survey.get(step);
+  }
+
+  forgetSurvey(): void {
+    this.#survey.forget();
+  }
+
+  async change(command: Command, step: Step): Promise<void> {
+    await change(this.machine.host, command, step).finally(() => this.forgetSurvey());
+  }
+}

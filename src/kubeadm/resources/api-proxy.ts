@@ -1,0 +1,70 @@
+import { imageName } from '../../artifacts/source.ts';
+import type { Resource } from '../../engine/resource.ts';
+import { type File, firstDrift, sha256, writeFiles } from '../../host/files.ts';
+import type { Cluster } from '../cluster.ts';
+import { apiSection, haproxyConfiguration } from '../haproxy.ts';
+import { manifestPath, NODE_ENDPOINT, OWN } from '../layout.ts';
+import type { Node } from '../node.ts';
+import type { Survey } from '../survey.ts';
+import { createOrMend } from './drift.ts';
+
+export const API_PROXY = 'api-proxy';
+const FOLDER = `${OWN}/${API_PROXY}`;
+
+/** A static pod through which this node reaches the API: no DNS, and no load balancer to wait for. */
+export function apiProxy(cluster: Cluster, node: Node): Resource<Survey> {
+  const files = proxyFiles(cluster);
+  return {
+    ...node.resource(API_PROXY),
+    async observe(step) {
+      const survey = await node.survey(step);
+      return files.some(({ path }) => survey.checksums.has(path)) ? survey : undefined;
+    },
+    diff: createOrMend(`forward ${NODE_ENDPOINT} to the control planes`, ({ checksums }) =>
+      firstDrift(files, checksums),
+    ),
+    reconcile: (_seen, step) =>
+      node.change({ purpose: 'write the API proxy', script: writeFiles(files) }, step),
+  };
+}
+
+function proxyFiles({ source, controlPlanes }: Cluster): File[] {
+  const backends = controlPlanes.map(({ name, machine }) => ({ name, address: machine.address }));
+  const configuration = haproxyConfiguration([apiSection(NODE_ENDPOINT, backends)]);
+  const pod = {
+    apiVersion: 'v1',
+    kind: 'Pod',
+    metadata: {
+      name: API_PROXY,
+      namespace: 'kube-system',
+      labels: { component: API_PROXY },
+      // A new configuration then makes a new pod.
+      annotations: { 'launchway/configuration': sha256(configuration) },
+    },
+    spec: {
+      hostNetwork: true,
+      priorityClassName: 'system-node-critical',
+      terminationGracePeriodSeconds: 2,
+      containers: [
+        {
+          name: API_PROXY,
+          image: imageName(source, 'haproxy'),
+          command: ['haproxy', '-W', '-db', '-f', `${FOLDER}/haproxy.cfg`],
+          resources: { requests: { cpu: '10m', memory: '32Mi' } },
+          securityContext: {
+            runAsUser: 65534,
+            allowPrivilegeEscalation: false,
+            readOnlyRootFilesystem: true,
+            capabilities: { drop: ['ALL'] },
+          },
+          volumeMounts: [{ name: 'configuration', mountPath: FOLDER, readOnly: true }],
+        },
+      ],
+      volumes: [{ name: 'configuration', hostPath: { path: FOLDER, type: 'Directory' } }],
+    },
+  };
+  return [
+    { path: `${FOLDER}/haproxy.cfg`, content: configuration, mode: '644' },
+    { path: manifestPath(API_PROXY), content: JSON.stringify(pod, null, 2) },
+  ];
+}

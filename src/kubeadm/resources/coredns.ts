@@ -1,0 +1,179 @@
+import { imageName } from '../../artifacts/source.ts';
+import type { Resource } from '../../engine/resource.ts';
+import { type KubeObject, pathOf, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
+import { apiResource, type Cluster } from '../cluster.ts';
+import { CLUSTER_DOMAIN, dnsAddress } from '../configuration.ts';
+import { createOrMend } from './drift.ts';
+
+// kubeadm's own CoreDNS needs a newer one than source `packages` has, and is slow to be seen ready.
+// These objects have kubeadm's names, so its upgrades take them over.
+
+export const DNS_SELECTOR = 'k8s-app=kube-dns';
+const LABELS = { 'k8s-app': 'kube-dns' };
+const RBAC = 'rbac.authorization.k8s.io';
+
+interface Drift {
+  object: KubeObject;
+  reason: string;
+}
+
+export function coredns(cluster: Cluster): Resource<Drift[]> {
+  const { kube } = cluster.access;
+  const objects = [...permissions(), corefile(), deployment(cluster), service(cluster)];
+  return {
+    ...apiResource('coredns', cluster),
+    async observe(step) {
+      const live = await Promise.all(objects.map((object) => kube.get<KubeObject>(pathOf(object), step)));
+      if (!live.some(Boolean)) return undefined;
+      return objects.flatMap((object, index) => {
+        const state = driftOf(object, live[index]);
+        return state ? { object, reason: `${object.kind} ${object.metadata.name} ${state}` } : [];
+      });
+    },
+    diff: createOrMend('run CoreDNS', (drifts) => drifts.map(({ reason }) => reason).join('; ') || undefined),
+    async reconcile(drifts, step) {
+      for (const object of drifts?.map((drift) => drift.object) ?? objects) await kube.apply(object, step);
+    },
+  };
+}
+
+/** The Corefile and the number of replicas are the user's to change, short of stopping DNS. */
+function driftOf(wanted: KubeObject, live: KubeObject | undefined): string | undefined {
+  if (!live) return 'is missing';
+  if (wanted.kind === 'ConfigMap') return undefined;
+  if (contains(live, { spec: { replicas: 0 } })) return 'is scaled to zero';
+  const fixed: unknown = JSON.parse(
+    JSON.stringify(wanted, (key, value: unknown) => (key === 'replicas' ? undefined : value)),
+  );
+  return contains(live, fixed) ? undefined : 'differs';
+}
+
+/** Whether `live` has all of `wanted`. Servers add defaults, and users may add fields and items. */
+function contains(live: unknown, wanted: unknown): boolean {
+  if (typeof wanted !== 'object' || wanted === null) return live === wanted;
+  if (typeof live !== 'object' || live === null) return false;
+  if (Array.isArray(wanted)) {
+    return Array.isArray(live) && wanted.every((item) => live.some((candidate) => contains(candidate, item)));
+  }
+  return Object.entries(wanted).every(([key, value]) => contains(Reflect.get(live, key), value));
+}
+
+function permissions(): KubeObject[] {
+  const role = 'system:coredns';
+  const verbs = ['list', 'watch'];
+  return [
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'coredns', namespace: SYSTEM_NAMESPACE } },
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: 'ClusterRole',
+      metadata: { name: role },
+      rules: [
+        { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs },
+        { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
+      ],
+    },
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: 'ClusterRoleBinding',
+      metadata: { name: role },
+      roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
+      subjects: [{ kind: 'ServiceAccount', name: 'coredns', namespace: SYSTEM_NAMESPACE }],
+    },
+  ];
+}
+
+function corefile(): KubeObject {
+  // Only outside names are cached, so a new Service resolves at once even if it was asked for too early.
+  const Corefile = `${CLUSTER_DOMAIN}:53 in-addr.arpa:53 ip6.arpa:53 {
+    errors
+    ready
+    prometheus :9153
+    kubernetes ${CLUSTER_DOMAIN} in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+    }
+    forward . /etc/resolv.conf
+    loadbalance
+}
+.:53 {
+    errors
+    health {
+        lameduck 5s
+    }
+    prometheus :9153
+    forward . /etc/resolv.conf
+    cache 30
+    loop
+    reload
+}
+`;
+  return {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'coredns', namespace: SYSTEM_NAMESPACE },
+    data: { Corefile },
+  };
+}
+
+const PORTS = [
+  { name: 'dns', port: 53, protocol: 'UDP' },
+  { name: 'dns-tcp', port: 53, protocol: 'TCP' },
+  { name: 'metrics', port: 9153, protocol: 'TCP' },
+];
+
+function deployment({ source }: Cluster): KubeObject {
+  const container = {
+    name: 'coredns',
+    image: imageName(source, 'coredns'),
+    args: ['-conf', '/etc/coredns/Corefile'],
+    ports: PORTS.map(({ name, port, protocol }) => ({ name, containerPort: port, protocol })),
+    resources: { requests: { cpu: '100m', memory: '70Mi' }, limits: { memory: '170Mi' } },
+    readinessProbe: { httpGet: { path: '/ready', port: 8181 }, periodSeconds: 1, failureThreshold: 10 },
+    livenessProbe: { httpGet: { path: '/health', port: 8080 }, initialDelaySeconds: 60, timeoutSeconds: 5 },
+    securityContext: {
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { add: ['NET_BIND_SERVICE'], drop: ['ALL'] },
+    },
+    volumeMounts: [{ name: 'config-volume', mountPath: '/etc/coredns', readOnly: true }],
+  };
+  const apart = { labelSelector: { matchLabels: LABELS }, topologyKey: 'kubernetes.io/hostname' };
+  return {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    metadata: { name: 'coredns', namespace: SYSTEM_NAMESPACE, labels: LABELS },
+    spec: {
+      replicas: 2,
+      selector: { matchLabels: LABELS },
+      template: {
+        metadata: { labels: LABELS },
+        spec: {
+          serviceAccountName: 'coredns',
+          priorityClassName: 'system-cluster-critical',
+          dnsPolicy: 'Default',
+          tolerations: [
+            { key: 'CriticalAddonsOnly', operator: 'Exists' },
+            { key: 'node-role.kubernetes.io/control-plane', effect: 'NoSchedule' },
+          ],
+          affinity: {
+            podAntiAffinity: {
+              preferredDuringSchedulingIgnoredDuringExecution: [{ weight: 100, podAffinityTerm: apart }],
+            },
+          },
+          containers: [container],
+          volumes: [{ name: 'config-volume', configMap: { name: 'coredns' } }],
+        },
+      },
+    },
+  };
+}
+
+function service(cluster: Cluster): KubeObject {
+  const labels = { ...LABELS, 'kubernetes.io/cluster-service': 'true', 'kubernetes.io/name': 'CoreDNS' };
+  return {
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name: 'kube-dns', namespace: SYSTEM_NAMESPACE, labels },
+    spec: { clusterIP: dnsAddress(cluster), selector: LABELS, ports: PORTS },
+  };
+}

@@ -1,0 +1,123 @@
+import { randomUUID } from 'node:crypto';
+import { Failure, type FindingText, NotYet } from '../../engine/finding.ts';
+import type { Resource } from '../../engine/resource.ts';
+import { allFinished } from '../../engine/settle.ts';
+import type { Step } from '../../engine/step.ts';
+import { sh } from '../../host/shell.ts';
+import { type Cluster, ETCD_ID } from '../cluster.ts';
+import { IDENTITY_KEY, startingFlags } from '../etcd.ts';
+import { ETCD_DATA, PORTS } from '../layout.ts';
+import type { Node } from '../node.ts';
+import { awaitComponent, endBackOff, generateManifests, stopComponents } from '../static-pods.ts';
+
+interface Seen {
+  /** Why the data counts as lost, if it does. */
+  loss?: string;
+}
+
+const EMPTY = "etcd is running without this cluster's data";
+
+/** The cluster's data. It is founded once; founding it again is a loss that needs consent. */
+export function etcdData(cluster: Cluster): Resource<Seen> {
+  const { controlPlanes, ledger } = cluster;
+  return {
+    id: ETCD_ID,
+    needs: controlPlanes.flatMap((node) => [node.id('kubelet'), node.id('certificates')]),
+    async observe(step) {
+      if (!ledger.state.etcdIdentity) return undefined;
+      const holders = await quorumOfHolders(controlPlanes, step);
+      if (typeof holders === 'string') return { loss: holders };
+      return (await answersAsAnother(cluster, holders, step)) ? { loss: EMPTY } : {};
+    },
+    diff(seen) {
+      if (!seen) return { action: 'create', reason: `found etcd on ${namesOf(controlPlanes)}` };
+      if (!seen.loss) return undefined;
+      const dataLoss = 'every Kubernetes object; only an etcd restore from a snapshot can bring them back';
+      return { action: 'replace', reason: seen.loss, dataLoss };
+    },
+    async reconcile(seen, step) {
+      if (seen) await abandon(cluster, step);
+      await found(cluster, step);
+    },
+  };
+}
+
+export function dataLost(node: Node): FindingText {
+  const fix = 'restore etcd from a snapshot; or run `launchway apply` again, which offers to start empty';
+  return { code: 'data-loss-refused', subject: node.name, cause: EMPTY, fix };
+}
+
+function namesOf(nodes: Node[]): string {
+  return nodes.map(({ name }) => name).join(', ');
+}
+
+/** The nodes that hold data if they make a quorum, and else why they cannot. Unreachable is not empty. */
+async function quorumOfHolders(nodes: Node[], step: Step): Promise<Node[] | string> {
+  const looks = await Promise.allSettled(
+    nodes.map(async (node) => !(await node.machine.isBlank(step)) && (await node.survey(step)).hasEtcdData),
+  );
+  const where = (hasData: boolean): Node[] =>
+    nodes.filter((_, index) => looks[index]?.status === 'fulfilled' && looks[index].value === hasData);
+  const [holders, empty] = [where(true), where(false)];
+  if (holders.length > nodes.length / 2) return holders;
+  if (empty.length >= nodes.length / 2) {
+    return `the etcd data on ${namesOf(empty)} is gone${holders.length > 0 ? ', and with it the quorum' : ''}`;
+  }
+  throw looks.find((look) => look.status === 'rejected')?.reason;
+}
+
+/** A founder whose folder was wiped starts again by itself, empty. Only the identity gives that away. */
+async function answersAsAnother({ access, ledger }: Cluster, holders: Node[], step: Step): Promise<boolean> {
+  const surveys = await Promise.all(holders.map((node) => node.survey(step)));
+  const running = holders.filter((_, index) => surveys[index]?.listening.has(PORTS.etcd));
+  try {
+    const etcd = access.etcd(running.slice(0, 1).map(({ machine }) => machine.host));
+    return (await etcd.get(IDENTITY_KEY, step)) !== ledger.state.etcdIdentity;
+  } catch (error) {
+    // Members that are down get mended next, and each is asked again when it is up.
+    if (error instanceof NotYet || error instanceof Failure) return false;
+    throw error;
+  }
+}
+
+async function abandon({ nodes, controlPlanes, ledger }: Cluster, step: Step): Promise<void> {
+  const script = sh`
+    ${stopComponents(['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'])}
+    ${stopComponents(['etcd'])}
+    rm -rf ${ETCD_DATA}/member`;
+  await allFinished(controlPlanes.map((node) => node.change({ purpose: 'discard etcd', script }, step)));
+  // A kubelet would go on watching from a revision that the new etcd has not reached. One that is down need not.
+  const restart = { purpose: 'restart the kubelet', script: sh`systemctl try-restart kubelet` };
+  await Promise.allSettled(nodes.map((node) => node.change(restart, step)));
+  step.signal.throwIfAborted();
+  await ledger.record({ etcdIdentity: undefined });
+}
+
+/** No API server starts until the identity is in both places, so no data is ever without one. */
+async function found(cluster: Cluster, step: Step): Promise<void> {
+  const { controlPlanes, access, ledger } = cluster;
+  const etcdIdentity = randomUUID();
+  await allFinished(
+    controlPlanes.map(async (node) => {
+      const script = sh`
+        ${generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'new'))}
+        ${endBackOff(await node.survey(step), ['etcd'])}`;
+      await node.change({ purpose: 'start etcd', script }, step);
+    }),
+  );
+  // One member that has a quorum behind it is enough. The others are waited for as members.
+  const settled = new AbortController();
+  const racing = { ...step, signal: AbortSignal.any([step.signal, settled.signal]) };
+  const attempts = controlPlanes.map((node) =>
+    awaitComponent(
+      node,
+      'etcd',
+      () => access.etcd([node.machine.host]).put(IDENTITY_KEY, etcdIdentity, step),
+      racing,
+    ),
+  );
+  await Promise.any(attempts).catch(() => Promise.all(attempts));
+  settled.abort();
+  await Promise.allSettled(attempts);
+  await ledger.record({ etcdIdentity });
+}

@@ -1,0 +1,118 @@
+import pLimit from 'p-limit';
+import { watchNode } from '../../diagnosis/node-rules.ts';
+import { Failure, NotYet } from '../../engine/finding.ts';
+import type { Resource } from '../../engine/resource.ts';
+import type { Step } from '../../engine/step.ts';
+import { waitFor } from '../../engine/wait.ts';
+import { sh } from '../../host/shell.ts';
+import type { EtcdClient, Member } from '../../kube/etcd-client.ts';
+import { type Cluster, ETCD_ID } from '../cluster.ts';
+import { IDENTITY_KEY, memberOf, peerUrl, startingFlags } from '../etcd.ts';
+import { ETCD_DATA } from '../layout.ts';
+import type { Node } from '../node.ts';
+import {
+  awaitComponent,
+  crashLoop,
+  endBackOff,
+  generateManifests,
+  manifestDrift,
+  stopComponents,
+} from '../static-pods.ts';
+import type { Survey } from '../survey.ts';
+import { createOrMend } from './drift.ts';
+import { dataLost } from './etcd-data.ts';
+
+export const ETCD_MEMBER = 'etcd-member';
+const MEMBERSHIP_SECONDS = 180;
+
+interface Seen {
+  survey: Survey;
+  isLearner: boolean;
+}
+
+/** One resource for each control plane. They change the membership one at a time. */
+export function etcdMembers(cluster: Cluster): Resource<Seen>[] {
+  const { access, controlPlanes, ledger } = cluster;
+  const oneAtATime = pLimit(1);
+  return controlPlanes.map((node) => {
+    const own = access.etcd([node.machine.host]);
+    const peers = access.etcd(
+      controlPlanes.filter((other) => other !== node).map(({ machine }) => machine.host),
+    );
+    const { id, needs, inside } = node.resource(ETCD_MEMBER);
+    return {
+      id,
+      needs: [...needs, ETCD_ID],
+      inside,
+      async observe(step) {
+        // A founder may have written its data since the last survey, and must not be wiped on old news.
+        if (!(await node.survey(step)).hasEtcdData) node.forgetSurvey();
+        const survey = await node.survey(step);
+        if (!survey.hasEtcdData) return undefined;
+        // Repair must not wait for peers that may need repair themselves.
+        const members = await peers.members(step).catch(() => []);
+        return { survey, isLearner: memberOf(node, members)?.isLearner === true };
+      },
+      diff: createOrMend('join etcd', ({ survey, isLearner }) => {
+        const drift = manifestDrift(cluster, node, survey, 'etcd') ?? crashLoop(survey, 'etcd');
+        return drift ?? (isLearner ? 'it is still a learner' : undefined);
+      }),
+      async reconcile(seen, step) {
+        if (!seen) return oneAtATime(() => rejoin(cluster, node, peers, step));
+        const isOutdated = manifestDrift(cluster, node, seen.survey, 'etcd') !== undefined;
+        const script = sh`
+          ${isOutdated ? [generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'existing'))] : []}
+          ${endBackOff(seen.survey, ['etcd'])}`;
+        await node.change({ purpose: 'restore etcd', script }, step);
+        if (seen.isLearner) await promote(node, peers, step);
+      },
+      async ready(step) {
+        const identity = await awaitComponent(node, 'etcd', () => own.get(IDENTITY_KEY, step), step);
+        if (identity !== ledger.state.etcdIdentity) throw new Failure(dataLost(node));
+      },
+    };
+  });
+}
+
+/** A member that has forgotten its votes must not vote again, so it returns as a new one, and as a learner. */
+async function rejoin(cluster: Cluster, node: Node, peers: EtcdClient, step: Step): Promise<void> {
+  const members = await waitFor(step, {
+    subject: node.name,
+    awaited: 'the other etcd members to take it in',
+    seconds: MEMBERSHIP_SECONDS,
+    intervalMs: 1000,
+    async probe() {
+      const identity = await peers.get(IDENTITY_KEY, step);
+      if (identity !== cluster.ledger.state.etcdIdentity) throw new Failure(dataLost(node));
+      const wipe = sh`${stopComponents(['etcd'])}; rm -rf ${ETCD_DATA}/member`;
+      await node.change({ purpose: 'clear the old etcd member', script: wipe }, step);
+      return enrol(node, peers, step);
+    },
+  });
+  const enrolled = cluster.controlPlanes.filter((each) => memberOf(each, members));
+  const script = generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'existing', enrolled));
+  await node.change({ purpose: 'start etcd', script }, step);
+  await promote(node, peers, step);
+}
+
+async function enrol(node: Node, peers: EtcdClient, step: Step): Promise<Member[]> {
+  const former = memberOf(node, await peers.members(step));
+  if (former) await peers.remove(former, step);
+  return peers.addLearner(peerUrl(node), step);
+}
+
+/** etcd refuses until the learner has caught up. */
+function promote(node: Node, peers: EtcdClient, step: Step): Promise<void> {
+  return waitFor(step, {
+    subject: node.name,
+    awaited: 'the etcd learner to catch up',
+    seconds: MEMBERSHIP_SECONDS,
+    intervalMs: 500,
+    diagnose: watchNode(node.machine.host, ['etcd']),
+    async probe() {
+      const member = memberOf(node, await peers.members(step));
+      if (!member) throw new NotYet('its peer does not list it yet');
+      if (member.isLearner) await peers.promote(member, step);
+    },
+  });
+}

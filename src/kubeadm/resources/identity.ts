@@ -1,0 +1,73 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { NodeSpec } from '../../config/nodes.ts';
+import { describeMove, movedPins } from '../../config/pins.ts';
+import { Failure, type FindingText } from '../../engine/finding.ts';
+import type { Resource } from '../../engine/resource.ts';
+import type { State } from '../../state/state.ts';
+import type { Ledger, StateStore } from '../../state/store.ts';
+
+export const IDENTITY_ID = 'state';
+
+/** The cluster's UID, keys and intended nodes, written down before anything that they name is made. */
+export function identity(store: StateStore, ledger: Ledger): Resource<State> {
+  return {
+    id: IDENTITY_ID,
+    needs: [],
+    observe: () => store.read(),
+    diff(stored) {
+      if (!stored) return { action: 'create', reason: "make the cluster's identity and keys" };
+      const wanted = ledger.state;
+      const refusals = [...fixedPins(stored, wanted), ...fixedNodes(stored, wanted)];
+      if (refusals.length > 0) throw new Failure(...refusals);
+
+      const added = Object.keys(wanted.nodes).filter((name) => !stored.nodes[name]);
+      const reasons = [
+        ...(added.length > 0 ? [`add ${added.join(', ')}`] : []),
+        ...movedPins(stored.pins, wanted.pins).map(describeMove),
+        ...(isDeepStrictEqual(stored.platform, wanted.platform)
+          ? []
+          : ['move off a port or subnet that is taken']),
+      ];
+      return reasons.length > 0 ? { action: 'update', reason: reasons.join('; ') } : undefined;
+    },
+    reconcile: () => ledger.record({}),
+  };
+}
+
+/** A node keeps its slot for life, and a new node takes the lowest free one. */
+export function assignSlots(nodes: NodeSpec[], known: State['nodes'] = {}): State['nodes'] {
+  const taken = new Set(nodes.map(({ name }) => known[name]?.slot));
+  let next = 0;
+  const freeSlot = (): number => {
+    while (taken.has(next)) next++;
+    return next++;
+  };
+  return Object.fromEntries(
+    nodes.map(({ name, role }) => [name, { role, slot: known[name]?.slot ?? freeSlot() }]),
+  );
+}
+
+function unsupported(subject: string, cause: string): FindingText {
+  const fix = 'undo the edit, or run `launchway destroy` and then apply it to a new cluster';
+  return { code: 'change-unsupported', subject, cause, fix };
+}
+
+/** Until etcd is founded nothing has run, so a version that could not be fetched can be corrected. */
+function fixedPins(stored: State, wanted: State): FindingText[] {
+  return movedPins(stored.pins, wanted.pins)
+    .filter(({ name }) => stored.etcdIdentity !== undefined || name.startsWith('network.'))
+    .map(({ name, from, to }) =>
+      unsupported(name, `the cluster was built with ${from}, and this version cannot change it to ${to}`),
+    );
+}
+
+function fixedNodes(stored: State, wanted: State): FindingText[] {
+  const removed = Object.keys(stored.nodes).filter((name) => !wanted.nodes[name]);
+  const addedControlPlanes = Object.entries(wanted.nodes)
+    .filter(([name, { role }]) => role === 'control-plane' && !stored.nodes[name])
+    .map(([name]) => name);
+  return [
+    { names: removed, cause: 'no longer in the file, and this version cannot remove nodes' },
+    { names: addedControlPlanes, cause: 'new in the file, and this version cannot add control planes' },
+  ].flatMap(({ names, cause }) => (names.length > 0 ? unsupported(names.join(', '), cause) : []));
+}

@@ -1,0 +1,94 @@
+import type { Resource } from '../../engine/resource.ts';
+import { type File, firstDrift, writeFiles } from '../../host/files.ts';
+import { sh } from '../../host/shell.ts';
+import type { Cluster } from '../cluster.ts';
+import { NFT_TABLE, OWN, ROUTES_UNIT, UNITS } from '../layout.ts';
+import type { Node } from '../node.ts';
+import { type Survey, unitDrift } from '../survey.ts';
+import { createOrMend } from './drift.ts';
+import { reconfigureUnit } from './service.ts';
+
+const BRIDGE = 'cni0';
+const CNI_FILE = '/etc/cni/net.d/10-launchway.conflist';
+const ROUTES_SCRIPT = `${OWN}/routes.sh`;
+
+/** The `routed` network: a bridge for this node's pods, and a route to each other node's. */
+export function podNetwork(cluster: Cluster, node: Node): Resource<Survey> {
+  const routes = (): string[] =>
+    cluster.nodes
+      .filter((other) => other !== node)
+      .map(({ podCidr, machine }) => `${podCidr} via ${machine.address}`);
+  const files = (): File[] => [routesScript(cluster, node, routes()), ROUTES_SERVICE, cniConfiguration(node)];
+  return {
+    ...node.resource('pod-network'),
+    async observe(step) {
+      const survey = await node.survey(step);
+      return survey.checksums.has(ROUTES_SCRIPT) ? survey : undefined;
+    },
+    diff: createOrMend(`bridge ${node.podCidr}, with routes to the other nodes`, (survey) => {
+      const missing = routes().find((route) => !survey.routes.has(route));
+      if (missing) return `the route to ${missing} is missing`;
+      if (!survey.hasNftTable) return `the nftables table ${NFT_TABLE} is missing`;
+      return firstDrift(files(), survey.checksums) ?? unitDrift(survey, ROUTES_UNIT);
+    }),
+    reconcile: (_seen, step) => reconfigureUnit(node, ROUTES_UNIT, writeFiles(files()), step),
+  };
+}
+
+function cniConfiguration(node: Node): File {
+  // Leases are kept in /run: after a reboot no pod holds one.
+  const ipam = { type: 'host-local', dataDir: '/run/cni-ipam', ranges: [[{ subnet: node.podCidr }]] };
+  const plugins = [
+    { type: 'bridge', bridge: BRIDGE, isDefaultGateway: true, hairpinMode: true, ipam },
+    { type: 'portmap', capabilities: { portMappings: true } },
+  ];
+  const content = JSON.stringify({ cniVersion: '1.0.0', name: 'launchway', plugins }, null, 2);
+  return { path: CNI_FILE, content, mode: '644' };
+}
+
+function routesScript({ pins }: Cluster, { podCidr: own }: Node, routes: string[]): File {
+  const { podCidr, serviceCidr } = pins.network;
+  const rules = `
+table ip ${NFT_TABLE}
+flush table ip ${NFT_TABLE}
+table ip ${NFT_TABLE} {
+  chain postrouting {
+    type nat hook postrouting priority srcnat + 1
+    ip saddr ${own} ip daddr != { ${podCidr}, 224.0.0.0/4 } masquerade
+  }
+  # Until kube-proxy has started, a call to a Service should fail at once and not hang.
+  chain forward {
+    type filter hook forward priority filter + 1
+    ip daddr ${serviceCidr} meta l4proto tcp reject with tcp reset
+    ip daddr ${serviceCidr} reject
+  }
+}`;
+  const script = sh`set -e
+sysctl --quiet net.ipv4.ip_forward=1
+nft ${rules}
+# Without br_netfilter, a reply that stays on the bridge would bypass the Service's translation.
+sysctl --quiet net.bridge.bridge-nf-call-iptables=1 ||
+  nft add rule ip ${NFT_TABLE} postrouting ip saddr ${own} ip daddr ${own} ct status dnat masquerade
+${routes.map((route) => sh`ip route replace ${route.split(' ')}`)}
+`;
+  return { path: ROUTES_SCRIPT, content: script.text };
+}
+
+const ROUTES_SERVICE: File = {
+  path: `${UNITS}/${ROUTES_UNIT}.service`,
+  mode: '644',
+  content: `[Unit]
+Description=Routes between the pod ranges of this cluster's nodes
+Wants=network-online.target
+After=network-online.target
+Before=kubelet.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/bin/sh ${ROUTES_SCRIPT}
+
+[Install]
+WantedBy=multi-user.target
+`,
+};

@@ -1,0 +1,36 @@
+import { unitLog } from '../../diagnosis/node-rules.ts';
+import { Failure } from '../../engine/finding.ts';
+import type { Step } from '../../engine/step.ts';
+import { type Script, sh } from '../../host/shell.ts';
+import type { Node } from '../node.ts';
+
+/**
+ * Runs `configure` and starts a unit. It stops the unit first, so that a run cut off in between
+ * leaves a stopped unit for the next to find, and not a running one with old settings.
+ */
+export async function reconfigureUnit(
+  node: Node,
+  unit: string,
+  configure: Script,
+  step: Step,
+): Promise<void> {
+  const script = sh`
+    systemctl stop ${unit} 2>/dev/null || :
+    ${configure}
+    systemctl --quiet enable ${unit}
+    systemctl reset-failed ${unit} 2>/dev/null || :
+    systemctl start ${unit}`;
+  try {
+    await node.change({ purpose: `configure and start ${unit}`, script }, step);
+  } catch (error) {
+    const evidence = error instanceof Failure ? error.findings[0]?.evidence : undefined;
+    if (!evidence?.some((line) => line.startsWith('Job for'))) throw error;
+    throw new Failure({
+      code: 'unit-failing',
+      subject: node.name,
+      cause: `${unit} does not start`,
+      evidence: await unitLog(node.machine.host, unit, step),
+      fix: `put right what its log reports; for more: launchway ssh ${node.name} -- journalctl -u ${unit}`,
+    });
+  }
+}

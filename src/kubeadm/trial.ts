@@ -1,0 +1,92 @@
+import { randomUUID } from 'node:crypto';
+import { imageName } from '../artifacts/source.ts';
+import type { Step } from '../engine/step.ts';
+import { run } from '../host/host.ts';
+import { sh } from '../host/shell.ts';
+import { type KubeObject, type Pod, pathOf, SYSTEM_NAMESPACE, systemPods } from '../kube/objects.ts';
+import type { Cluster } from './cluster.ts';
+import { CLUSTER_DOMAIN, dnsAddress } from './configuration.ts';
+import type { Node } from './node.ts';
+
+// Traffic that proves a cluster works.
+
+const NAME = 'launchway-trial';
+const PORT = 8080;
+const LABELS = { app: NAME };
+export const TRIAL_SELECTOR = `app=${NAME}`;
+
+const SERVICE: KubeObject = {
+  apiVersion: 'v1',
+  kind: 'Service',
+  metadata: { name: NAME, namespace: SYSTEM_NAMESPACE, labels: LABELS },
+  spec: { selector: LABELS, ports: [{ port: PORT }], publishNotReadyAddresses: true },
+};
+
+/** A pod on each node, which turns ready once the Service's name has led it to a pod on another. */
+export async function startTrial(cluster: Cluster, step: Step): Promise<void> {
+  const { kube } = cluster.access;
+  await kube.delete(systemPods(TRIAL_SELECTOR), step);
+  await kube.apply(SERVICE, step);
+  const collection = `/api/v1/namespaces/${SYSTEM_NAMESPACE}/pods`;
+  for (const node of cluster.nodes) await kube.create(collection, trialPod(cluster, node), step);
+}
+
+/** The pods go last: while they are there, the next apply knows that a trial is unfinished. */
+export async function clearTrial({ access }: Cluster, step: Step): Promise<void> {
+  await access.kube.delete(pathOf(SERVICE), step);
+  await access.kube.delete(systemPods(TRIAL_SELECTOR), step);
+}
+
+export async function trialWasLeft({ access }: Cluster, step: Step): Promise<boolean> {
+  const pods = await access.kube.list(systemPods(TRIAL_SELECTOR), step);
+  return pods.length > 0 || (await access.kube.get(pathOf(SERVICE), step)) !== undefined;
+}
+
+function trialPod({ nodes, source }: Cluster, node: Node): object {
+  const url = `http://${NAME}.${SYSTEM_NAMESPACE}.svc.${CLUSTER_DOMAIN}:${PORT}/node`;
+  const unwanted = nodes.length > 1 ? node.name : '';
+  const script = sh`
+    cd /tmp; echo ${node.name} >node; httpd -p ${PORT}
+    until answer=$(timeout 2 wget -qO- ${url}) && [ "$answer" != ${unwanted} ]; do sleep 0.2; done
+    echo "reached $answer" | tee passed; sleep 600`;
+  return {
+    metadata: { generateName: `${NAME}-`, labels: LABELS },
+    spec: {
+      nodeName: node.name,
+      tolerations: [{ operator: 'Exists' }],
+      restartPolicy: 'Never',
+      terminationGracePeriodSeconds: 0,
+      automountServiceAccountToken: false,
+      dnsConfig: {
+        options: [
+          { name: 'ndots', value: '1' },
+          { name: 'timeout', value: '1' },
+        ],
+      },
+      securityContext: { runAsUser: 65534 },
+      containers: [
+        {
+          name: 'trial',
+          image: imageName(source, 'busybox'),
+          command: ['sh', '-c', script.text],
+          readinessProbe: { httpGet: { path: '/passed', port: PORT }, periodSeconds: 1 },
+        },
+      ],
+    },
+  };
+}
+
+/** Resolves and reaches the API's Service from a running pod's network, which takes no new pod. */
+export async function reachServiceFrom(pod: Pod, cluster: Cluster, step: Step): Promise<void> {
+  const node = cluster.nodes.find(({ name }) => name === pod.spec.nodeName);
+  const container = pod.status.containerStatuses?.[0]?.containerID?.replace('containerd://', '');
+  if (!node || !container) throw new Error(`${pod.metadata.name} is not running on a known node`);
+  const check = sh`
+    address=$(nslookup -type=a ${`kubernetes.default.svc.${CLUSTER_DOMAIN}`} ${dnsAddress(cluster)} | sed -n 's/^Address: //p')
+    [ -n "$address" ] && nc -w 2 "$address" 443 </dev/null`;
+  const script = sh`
+    pid=$(ctr --namespace k8s.io tasks list | awk -v id=${container} '$1 == id { print $2 }')
+    ctr --namespace k8s.io run --rm --cgroup '' --with-ns "network:/proc/$pid/ns/net" \\
+      ${imageName(cluster.source, 'busybox')} ${`${NAME}-${randomUUID()}`} timeout 3 sh -c ${check.text}`;
+  await run(node.machine.host, { purpose: `reach a Service from ${pod.metadata.name}`, script }, step);
+}

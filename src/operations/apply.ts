@@ -1,0 +1,39 @@
+import type { Result } from '../engine/events.ts';
+import { converge } from '../engine/execute.ts';
+import { findingsOf } from '../engine/finding.ts';
+import { substep } from '../engine/step.ts';
+import { LIMITS } from '../kubeadm/graph.ts';
+import { proveCluster } from '../kubeadm/proof.ts';
+import { drawBlueprint, pinsFor, review } from './blueprint.ts';
+import { agree, type Consent } from './consent.ts';
+import { type Options, operate } from './operate.ts';
+
+export interface ApplyOptions extends Options, Consent {}
+
+/** Makes the cluster match its file, and succeeds only once the cluster has been seen to work. */
+export function apply(options: ApplyOptions = {}): Promise<Result> {
+  return operate({ command: 'apply', checkPaths: true }, options, async (run) => {
+    const pins = await pinsFor(run);
+    const blueprint = await drawBlueprint(run, pins, await run.lock());
+    const permit = await agree(await review(blueprint, run), options, run.step);
+
+    const { platform, cluster, resources } = blueprint;
+    const { changes, findings } = await converge(resources, { limits: LIMITS, permit }, run.step);
+    if (findings.length > 0) return { changes, findings };
+
+    try {
+      await substep(
+        run.step,
+        'proof',
+        'see that nodes are Ready and a pod reaches a Service by name',
+        (step) => proveCluster(cluster, changes > 0, step),
+      );
+      await substep(run.step, 'endpoint', 'see that the API answers where kubectl will look', (step) =>
+        platform.awaitEndpoint(cluster.ledger.state, cluster.access.apiCredentials, step),
+      );
+      return { changes };
+    } catch (error) {
+      return { changes, findings: findingsOf(error, 'apply') };
+    }
+  });
+}

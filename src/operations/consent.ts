@@ -1,0 +1,70 @@
+import { once } from 'node:events';
+import type { Plan } from '../engine/events.ts';
+import type { Policy } from '../engine/execute.ts';
+import { Failure, type FindingText } from '../engine/finding.ts';
+import type { Assessment } from '../engine/plan.ts';
+import type { Change } from '../engine/resource.ts';
+import type { Step } from '../engine/step.ts';
+
+export interface Confirmation {
+  /** Asked before the first change. Without it, calling the function is the consent. */
+  confirm?(plan: Plan): boolean | Promise<boolean>;
+}
+
+export interface Consent extends Confirmation {
+  /** The digest of the only plan that may be applied. */
+  expect?: string;
+  /** Ids of resources that may be changed although that loses data. */
+  allowDataLoss?: string[];
+}
+
+export async function confirmOrStop(plan: Plan, { confirm }: Confirmation, step: Step): Promise<void> {
+  if (!confirm) return;
+  // A question that nobody answers must not outlast the run's own limit.
+  const stopped = once(step.signal, 'abort').then(() => false);
+  step.signal.throwIfAborted();
+  const confirmed = await Promise.race([confirm(plan), stopped]);
+  step.signal.throwIfAborted();
+  if (confirmed) return;
+  const fix = 'nothing was changed; answer yes to go ahead';
+  throw new Failure({ code: 'declined', subject: step.id, cause: 'the plan was not confirmed', fix });
+}
+
+/** Gets agreement to a plan, and returns the check that holds the run to what was agreed. */
+export async function agree(
+  { plan, scope }: Assessment,
+  consent: Consent,
+  step: Step,
+): Promise<Policy['permit']> {
+  const { expect, allowDataLoss = [], confirm } = consent;
+  if (expect !== undefined && expect !== plan.digest) {
+    throw new Failure(planChanged('--expect', `the plan's digest is ${plan.digest}, not ${expect}`));
+  }
+  const refusedLoss = ({ id, reason, dataLoss }: Change): FindingText[] => {
+    if (!dataLoss || allowDataLoss.includes(id)) return [];
+    const fix = `restore the data; or, to go on without it, apply with --allow-data-loss ${id}`;
+    return [
+      { code: 'data-loss-refused', subject: id, cause: reason, evidence: [`it would lose ${dataLoss}`], fix },
+    ];
+  };
+  const losses = plan.changes.flatMap(refusedLoss);
+  if (losses.length > 0) throw new Failure(...losses);
+  if (plan.changes.length > 0) await confirmOrStop(plan, consent, step);
+
+  // Someone who looked at the plan agreed to that plan, and an empty one was shown to nobody.
+  const wasReviewed = confirm !== undefined || expect !== undefined;
+  const wasNeverAsked = confirm !== undefined && plan.changes.length === 0;
+  return (change) => {
+    const [loss] = refusedLoss(change);
+    if (loss) throw new Failure(loss);
+    if (wasNeverAsked || (wasReviewed && !scope.has(change.id))) {
+      throw new Failure(
+        planChanged(change.id, `it needs a change that was not in the plan: ${change.reason}`),
+      );
+    }
+  };
+}
+
+function planChanged(subject: string, cause: string): FindingText {
+  return { code: 'plan-changed', subject, cause, fix: 'look at the new plan, and apply that' };
+}

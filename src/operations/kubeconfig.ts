@@ -1,0 +1,58 @@
+import type { Result } from '../engine/events.ts';
+import { Failure } from '../engine/finding.ts';
+import { type Kubeconfig, kubeconfigOf, mergeKubeconfig } from '../kube/kubeconfig.ts';
+import { ADMIN_GROUP } from '../kubeadm/resources/kubeadm-objects.ts';
+import { issueClientCertificate } from '../kubeadm/pki.ts';
+import { openPlatform, requireState } from './blueprint.ts';
+import { type Options, operate } from './operate.ts';
+
+export interface KubeconfigOptions extends Options {
+  /** Someone with no rights until RBAC gives them some. Left out, an administrator. */
+  user?: string;
+  ttlMs: number;
+  merge?: boolean;
+}
+
+export interface KubeconfigResult extends Result {
+  context?: string;
+  expires?: string;
+  mergedInto?: string;
+}
+
+const MOST_NAME_CHARACTERS = 64;
+
+/** The kubeconfig holds a key, so it goes to `deliver` and never into an event or the log. */
+export function kubeconfig(
+  options: KubeconfigOptions,
+  deliver: (config: Kubeconfig) => void,
+): Promise<KubeconfigResult> {
+  return operate({ command: 'kubeconfig' }, options, async (run) => {
+    const { user, ttlMs, merge } = options;
+    if (user !== undefined) checkUserName(user);
+    const state = await requireState(run);
+    const endpoint = (await openPlatform(run, state)).endpoint(state);
+
+    const identity = user === undefined ? { user: 'launchway-admin', group: ADMIN_GROUP } : { user };
+    const { cert, key } = await issueClientCertificate(state.keys.cluster, identity, ttlMs);
+    const name = `launchway-${state.name}`;
+    const context = user === undefined ? name : `${user}@${name}`;
+    const config = kubeconfigOf({ name, endpoint, ca: state.keys.cluster.cert }, context, { cert, key });
+
+    const expires = new Date(Date.now() + ttlMs).toISOString();
+    if (merge) return { changes: 1, context, expires, mergedInto: await mergeKubeconfig(config) };
+    deliver(config);
+    return { context, expires };
+  });
+}
+
+/** Kubernetes gives rights of their own to names that start with "system:". */
+function checkUserName(user: string): void {
+  const isPlain = /^[^\p{C}]+$/u.test(user) && user.length <= MOST_NAME_CHARACTERS;
+  if (isPlain && !user.startsWith('system:')) return;
+  throw new Failure({
+    code: 'usage',
+    subject: '--user',
+    cause: `${JSON.stringify(user)} cannot be a user's name`,
+    fix: `use up to ${MOST_NAME_CHARACTERS} printable characters that do not start with "system:"`,
+  });
+}

@@ -1,0 +1,38 @@
+import { similar } from '../config/explain.ts';
+import type { Result } from '../engine/events.ts';
+import { Failure } from '../engine/finding.ts';
+import { openPlatform, requireState } from './blueprint.ts';
+import { type Options, operate } from './operate.ts';
+
+/** Runs a command, or a shell, on a node. `exitStatus` is that command's. */
+export function ssh(
+  node: string,
+  command: string[],
+  options: Options,
+): Promise<Result & { exitStatus?: number }> {
+  return operate({ command: 'ssh' }, options, async (run) => {
+    const state = await requireState(run);
+    const names = Object.keys(state.nodes);
+    if (!names.includes(node)) {
+      const guess = similar(node, names);
+      const fix = guess ? `did you mean ${guess}?` : `its nodes are ${names.join(', ')}`;
+      throw new Failure({
+        code: 'usage',
+        subject: node,
+        cause: `cluster ${state.name} has no such node`,
+        fix,
+      });
+    }
+    const platform = await openPlatform(run, state);
+    const condition = (await platform.conditions(state, run.step)).get(node);
+    if (condition !== 'running') {
+      throw new Failure({
+        code: 'node-down',
+        subject: node,
+        cause: `it is ${condition}`,
+        fix: 'run `launchway apply`',
+      });
+    }
+    return { exitStatus: await platform.machine(state, node).host.enter(command, run.step.signal) };
+  });
+}

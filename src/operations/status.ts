@@ -1,0 +1,64 @@
+import type { Result } from '../engine/events.ts';
+import { type Finding, finding, findingsOf } from '../engine/finding.ts';
+import { type NodeObject, readiness } from '../kube/objects.ts';
+import { accessTo, openPlatform, requireState } from './blueprint.ts';
+import { type Options, operate } from './operate.ts';
+
+export interface NodeStatus {
+  name: string;
+  role: string;
+  address: string;
+  machine: string;
+  kubernetes: 'Ready' | 'NotReady' | 'unregistered' | 'unknown';
+  version?: string;
+}
+
+export interface ClusterStatus {
+  name: string;
+  version: string;
+  endpoint: string;
+  nodes: NodeStatus[];
+}
+
+const FIX = '`launchway plan` shows what is wrong, and `launchway apply` mends it';
+
+export function status(options: Options): Promise<Result & { cluster?: ClusterStatus }> {
+  return operate({ command: 'status' }, options, async (run) => {
+    const state = await requireState(run);
+    const platform = await openPlatform(run, state);
+    const apiFindings: Finding[] = [];
+    const [conditions, objects] = await Promise.all([
+      platform.conditions(state, run.step),
+      accessTo(run, platform, state)
+        .kube.list<NodeObject>('/api/v1/nodes', run.step)
+        .catch((error: unknown) => void apiFindings.push(...findingsOf(error, 'API'))),
+    ]);
+
+    const nodes = Object.entries(state.nodes).map(([name, { role }]): NodeStatus => {
+      const object = objects?.find(({ metadata }) => metadata.name === name);
+      const known = object && (readiness(object)?.status === 'True' ? 'Ready' : 'NotReady');
+      return {
+        name,
+        role,
+        address: platform.machine(state, name).address,
+        machine: conditions.get(name) ?? 'unknown',
+        kubernetes: known ?? (objects ? 'unregistered' : 'unknown'),
+        version: object?.status.nodeInfo?.kubeletVersion,
+      };
+    });
+    const cluster = {
+      name: state.name,
+      version: state.pins.kubernetes,
+      endpoint: platform.endpoint(state),
+      nodes,
+    };
+    return { cluster, findings: [...nodes.flatMap(nodeFindings), ...apiFindings] };
+  });
+}
+
+function nodeFindings({ name: subject, machine, kubernetes }: NodeStatus): Finding[] {
+  if (machine !== 'running')
+    return [finding({ code: 'node-down', subject, cause: `it is ${machine}`, fix: FIX })];
+  if (kubernetes === 'Ready' || kubernetes === 'unknown') return [];
+  return [finding({ code: 'node-not-ready', subject, cause: `it is ${kubernetes}`, fix: FIX })];
+}

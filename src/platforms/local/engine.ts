@@ -1,0 +1,176 @@
+import { z } from 'zod';
+import { Failure, type FindingText, NotYet } from '../../engine/finding.ts';
+import type { Step } from '../../engine/step.ts';
+import {
+  commandFailed,
+  lastLines,
+  NOT_FOUND,
+  type Outcome,
+  type RunOptions,
+  runProgram,
+} from '../../host/process.ts';
+
+export const ENGINES = ['podman', 'docker'] as const;
+export type EngineName = (typeof ENGINES)[number];
+
+export interface EngineFacts {
+  /** By its answers, not its name: `docker` may be an alias of Podman. */
+  dialect: EngineName;
+  os: string;
+  cpus: number;
+  memoryBytes: number;
+  rootless: boolean;
+  remapsUsers: boolean;
+  cgroupVersion: 1 | 2;
+  /** The default OCI runtime. */
+  runtime: string;
+}
+
+const podmanInfo = z
+  .object({
+    host: z.object({
+      os: z.string(),
+      cpus: z.number(),
+      memTotal: z.number(),
+      cgroupVersion: z.string(),
+      ociRuntime: z.object({ name: z.string() }),
+      security: z.object({ rootless: z.boolean() }),
+    }),
+  })
+  .transform(
+    ({ host }): EngineFacts => ({
+      dialect: 'podman',
+      os: host.os,
+      cpus: host.cpus,
+      memoryBytes: host.memTotal,
+      rootless: host.security.rootless,
+      remapsUsers: false,
+      cgroupVersion: host.cgroupVersion === 'v1' ? 1 : 2,
+      runtime: host.ociRuntime.name,
+    }),
+  );
+
+const dockerInfo = z
+  .object({
+    // Some clients print an empty report, with status 0, when the daemon is down.
+    OSType: z.string().min(1),
+    NCPU: z.number(),
+    MemTotal: z.number(),
+    CgroupVersion: z.string().optional(),
+    DefaultRuntime: z.string(),
+    SecurityOptions: z.array(z.string()).nullish(),
+  })
+  .transform(
+    (info): EngineFacts => ({
+      dialect: 'docker',
+      os: info.OSType,
+      cpus: info.NCPU,
+      memoryBytes: info.MemTotal,
+      rootless: info.SecurityOptions?.includes('name=rootless') ?? false,
+      remapsUsers: info.SecurityOptions?.includes('name=userns') ?? false,
+      cgroupVersion: info.CgroupVersion === '2' ? 2 : 1,
+      runtime: info.DefaultRuntime,
+    }),
+  );
+
+/** Errors that come of racing another command, such as the tail end of a run that was killed. */
+const RACE =
+  /already (in use by|exists|in progress)|no such (container|object|volume|network)|not found|is being (used|removed)|is in use|has active endpoints|state improper|database is locked/i;
+
+/** The command line of Podman or Docker. Launchway keeps to what both understand. */
+export class Engine {
+  readonly name: EngineName;
+  readonly facts: EngineFacts;
+
+  constructor(name: EngineName, facts: EngineFacts) {
+    this.name = name;
+    this.facts = facts;
+  }
+
+  attempt(args: string[], step: Step, options?: RunOptions): Promise<Outcome> {
+    return runProgram([this.name, ...args], step, options);
+  }
+
+  /** `purpose` completes "could not ...". */
+  async run(purpose: string, args: string[], step: Step, options?: RunOptions): Promise<string> {
+    const outcome = await this.attempt(args, step, { seconds: 120, ...options });
+    if (outcome.status === 0) return outcome.stdout;
+    const [complaint = ''] = lastLines(outcome.stderr, 3).filter((line) => /^(docker: )?Error/.test(line));
+    if (RACE.test(complaint) && !/executable|runtime/.test(complaint)) throw new NotYet(complaint);
+    throw commandFailed(this.name, purpose, outcome);
+  }
+}
+
+/** The candidates that can run nodes. If none can, it throws with the reasons. */
+export async function findEngines(candidates: readonly EngineName[], step: Step): Promise<Engine[]> {
+  const results = await Promise.all(
+    candidates.map(async (name) => {
+      const outcome = await runProgram([name, 'info', '--format', '{{json .}}'], step, { seconds: 30 }).catch(
+        (error: unknown): Outcome => {
+          if (error instanceof NotYet) return { status: 1, stdout: '', stderr: error.message };
+          throw error;
+        },
+      );
+      return outcome.status === NOT_FOUND ? [] : [judgeEngine(name, outcome)];
+    }),
+  );
+  const usable = results.flat().filter((result) => result instanceof Engine);
+  const faults = results.flat().filter((result): result is FindingText => !(result instanceof Engine));
+  if (usable.length > 0) return usable;
+  if (faults.length > 0) throw new Failure(...faults);
+  throw new Failure({
+    code: 'engine-missing',
+    subject: 'platform local',
+    cause: `nodes are containers, and ${candidates.join(' or ')} is not on PATH`,
+    fix: 'install Podman (on Debian or Ubuntu: sudo apt-get install podman) or Docker',
+  });
+}
+
+export function judgeEngine(name: EngineName, { stdout, stderr }: Outcome): Engine | FindingText {
+  const facts = z.union([podmanInfo, dockerInfo]).safeParse(parseJson(stdout)).data;
+  const subject = name;
+  if (!facts) {
+    const reported = z.object({ ServerErrors: z.array(z.string()) }).safeParse(parseJson(stdout)).data;
+    const evidence = reported?.ServerErrors ?? lastLines(stderr, 3);
+    if (evidence.some((line) => /permission denied/i.test(line))) {
+      const fix =
+        name === 'docker' ? 'run Launchway with sudo, or join the group docker' : 'run Launchway with sudo';
+      return { code: 'engine-denied', subject, cause: 'this user may not use the engine', evidence, fix };
+    }
+    const fix =
+      name === 'docker'
+        ? 'start Docker Desktop, or run: sudo systemctl start docker'
+        : 'on macOS or Windows run: podman machine start; on Linux see what `podman info` reports';
+    return {
+      code: 'engine-stopped',
+      subject,
+      cause: 'the engine is installed, but does not answer',
+      evidence,
+      fix,
+    };
+  }
+  if (facts.rootless) {
+    return {
+      code: 'engine-rootless',
+      subject,
+      cause: 'the engine is rootless, and nodes need real root for their mounts, cgroups and routes',
+      fix:
+        facts.dialect === 'podman'
+          ? 'run Launchway with sudo; on macOS or Windows run: podman machine set --rootful'
+          : "use the system's daemon: docker context use default",
+    };
+  }
+  if (facts.os !== 'linux') {
+    const cause = `the engine runs ${facts.os} containers`;
+    return { code: 'engine-unsuitable', subject, cause, fix: 'switch it to Linux containers' };
+  }
+  return new Engine(name, facts);
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

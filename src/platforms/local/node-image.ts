@@ -1,0 +1,110 @@
+import { buffer } from 'node:stream/consumers';
+import { imageArchive } from '../../artifacts/image-archive.ts';
+import { type Source, withProgress } from '../../artifacts/source.ts';
+import { payloadOf, type TarEntry, tarOf } from '../../artifacts/tar.ts';
+import { Memo } from '../../engine/memo.ts';
+import { type Step, substep } from '../../engine/step.ts';
+import { sha256 } from '../../host/files.ts';
+import { sh } from '../../host/shell.ts';
+import type { Engine } from './engine.ts';
+
+export const ENTRYPOINT = '/usr/local/sbin/launchway-boot';
+export const POD_RESOLV_CONF = '/run/launchway-resolv.conf';
+
+/** Settings of the whole machine that the kubelet overwrites unless it reads these values. */
+const KUBELET_SYSCTLS = {
+  'vm/overcommit_memory': 1,
+  'vm/panic_on_oom': 0,
+  'kernel/panic': 10,
+  'kernel/panic_on_oops': 1,
+  'kernel/keys/root_maxkeys': 1_000_000,
+  'kernel/keys/root_maxbytes': 25_000_000,
+};
+
+/** Runs before systemd at every start, since a restart undoes all of it. $1 is the node's address. */
+const BOOT = sh`#!/bin/sh
+set -e
+mount --make-rshared /
+
+pretend() {
+  echo "$2" >"/run/sysctl-$(basename "$1")"
+  [ ! -e "/proc/sys/$1" ] || mount --bind "/run/sysctl-$(basename "$1")" "/proc/sys/$1"
+}
+${Object.entries(KUBELET_SYSCTLS).map(([name, value]) => sh`pretend ${name} ${value}`)}
+
+# cgroup v2 hands controllers down only from a group with no processes, and an exec may arrive at any time.
+if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
+  cd /sys/fs/cgroup
+  mkdir -p init.scope
+  for _ in $(seq 50); do
+    for pid in $(cat cgroup.procs); do echo "$pid" >init.scope/cgroup.procs 2>/dev/null || :; done
+    sed 's/[^ ][^ ]*/+&/g' cgroup.controllers >cgroup.subtree_control && break
+    sleep 0.1
+  done
+  cd /
+fi
+
+echo "nameserver $1" >${POD_RESOLV_CONF}
+exec /sbin/init
+`;
+
+/** Docker's resolver is on the node's loopback address, where no pod can reach it. */
+const DNS_RELAY = `[Unit]
+Description=Relays the DNS queries of pods to the container engine's resolver
+
+[Service]
+ExecStart=/usr/sbin/dnsmasq --keep-in-foreground --conf-file=/dev/null --no-hosts --cache-size=0 --bind-interfaces --interface=eth0 --except-interface=lo
+Restart=always
+`;
+
+/** The first row would act on the user's machine. The second is of no use in a node. */
+const MASKED_UNITS = [
+  ...[
+    'systemd-udevd',
+    'systemd-sysctl',
+    'systemd-modules-load',
+    'systemd-binfmt',
+    'systemd-pstore',
+    'systemd-logind',
+  ],
+  ...['getty@', 'getty-static', 'console-getty', 'haproxy', 'apt-daily', 'apt-daily-upgrade', 'fstrim'],
+];
+
+const OVERLAY: ({ path: string; text: string; mode?: number } | { path: string; linkTo: string })[] = [
+  { path: ENTRYPOINT.slice(1), text: BOOT.text, mode: 0o755 },
+  { path: 'etc/machine-id', text: '' },
+  { path: 'etc/systemd/journald.conf', text: '[Journal]\nReadKMsg=no\nAudit=\nSystemMaxUse=100M\n' },
+  { path: 'etc/systemd/system/dns-relay.service', text: DNS_RELAY },
+  { path: 'etc/systemd/system/multi-user.target.wants/dns-relay.service', linkTo: '../dns-relay.service' },
+  ...MASKED_UNITS.map((unit) => ({ path: `etc/systemd/system/${unit}.service`, linkTo: '/dev/null' })),
+  ...['apt-daily', 'apt-daily-upgrade', 'fstrim'].map((unit) => ({
+    path: `etc/systemd/system/${unit}.timer`,
+    linkTo: '/dev/null',
+  })),
+];
+
+/**
+ * The operating system of local nodes, with no Kubernetes in it. Clusters share it like the cache,
+ * so it is no resource of theirs: it is loaded when a container is first made from it.
+ */
+export function nodeImage(engine: Engine, source: Source): Memo<[Step], string> {
+  const name = `localhost/launchway/node:${sha256(JSON.stringify([source.nodeRootId, OVERLAY])).slice(0, 12)}`;
+  return new Memo(async (asking: Step) => {
+    if ((await engine.attempt(['image', 'inspect', '--format', '{{.Id}}', name], asking)).status === 0)
+      return name;
+    const root = await source.nodeRoot(asking);
+    await substep(asking, 'node-image', `load ${name}`, async (step) => {
+      const entries = OVERLAY.map(
+        (entry): TarEntry => ('text' in entry ? { ...entry, content: payloadOf(entry.text) } : entry),
+      );
+      const bytes = await buffer(tarOf(entries).read());
+      const overlay = { ...payloadOf(bytes), sha256: sha256(bytes) };
+      const archive = imageArchive([{ name, layers: [root, overlay] }], source.architecture);
+      await engine.run('load the node image', ['load'], step, {
+        input: withProgress(archive, 'loading', step),
+        seconds: 900,
+      });
+    });
+    return name;
+  });
+}

@@ -1,0 +1,128 @@
+import type { Source } from '../../artifacts/source.ts';
+import { Failure, type Finding, finding } from '../../engine/finding.ts';
+import type { Removable, Resource } from '../../engine/resource.ts';
+import type { Step } from '../../engine/step.ts';
+import type { Credentials } from '../../kube/tunnel.ts';
+import type { Machine } from '../../kubeadm/node.ts';
+import type { State } from '../../state/state.ts';
+import type { Opening, Platform } from '../platform.ts';
+import { belongingsOf, otherOwner } from './belongings.ts';
+import { containerHost } from './container-host.ts';
+import { ENGINES, findEngines } from './engine.ts';
+import { awaitGateway, gateway, LOOPBACK } from './gateway.ts';
+import { Inventory } from './inventory.ts';
+import { nodeContainer } from './node-container.ts';
+import { nodeImage, POD_RESOLV_CONF } from './node-image.ts';
+import { LABELS } from './ownership.ts';
+import { chooseApiPort, chooseSubnet, isFreePort, isFreeSubnet, ownRanges } from './placement.ts';
+import { checkPorts, checkSize } from './preflight.ts';
+import { containerName, gatewayName, networkName, nodeAddress, type Site, thingId } from './site.ts';
+import { network, volume } from './things.ts';
+
+export async function openLocalPlatform(opening: Opening, step: Step): Promise<Platform> {
+  const { spec, stored } = opening;
+  const chosen = stored?.platform.engine ?? spec.platform.engine;
+  const engines = await findEngines(chosen ? [chosen] : ENGINES, step);
+  const inventories = engines.map((engine) => new Inventory(engine, spec.name));
+  // Without state, the cluster may be in either engine.
+  const holdings = await Promise.all(inventories.map((inventory) => inventory.everything(step)));
+  const holder = holdings.findIndex((things) =>
+    things.some(({ labels }) => labels[LABELS.cluster] === spec.name),
+  );
+  return new LocalPlatform(opening, inventories[Math.max(holder, 0)] as Inventory);
+}
+
+class LocalPlatform implements Platform {
+  readonly traits = { sharesKernel: true, cniDirectory: '/usr/lib/cni', podResolvConf: POD_RESOLV_CONF };
+  readonly #opening: Opening;
+  readonly #inventory: Inventory;
+
+  constructor(opening: Opening, inventory: Inventory) {
+    this.#opening = opening;
+    this.#inventory = inventory;
+  }
+
+  async decide({ podCidr, serviceCidr }: State['pins']['network'], step: Step): Promise<State['platform']> {
+    const { spec, stored } = this.#opening;
+    const networks = await this.#inventory.all('network', step);
+    const taken = [podCidr, serviceCidr, ...networks.flatMap(({ subnets }) => subnets), ...ownRanges()];
+    // Once there is a network or data, the addresses in the subnet are in use and it cannot move.
+    const isBuiltOn = stored?.etcdIdentity || networks.some(({ name }) => name === networkName(spec.name));
+    const keepsSubnet = stored && (isBuiltOn || isFreeSubnet(stored.platform.subnet, taken));
+
+    const published = spec.platform.ports.map(({ host }) => host);
+    const held = (await this.#inventory.find('container', gatewayName(spec.name), step))?.ports ?? [];
+    const port = stored?.platform.apiPort;
+    const keepsPort = port && !published.includes(port) && (held.includes(port) || (await isFreePort(port)));
+    return {
+      type: 'local',
+      engine: this.#inventory.engine.name,
+      apiPort: keepsPort ? port : await chooseApiPort(spec.name, published),
+      subnet: keepsSubnet ? stored.platform.subnet : chooseSubnet(spec.name, taken),
+    };
+  }
+
+  async preflight(state: State, step: Step): Promise<Finding[]> {
+    const { spec } = this.#opening;
+    const stranger = await otherOwner(this.#inventory, this.#opening, step);
+    if (stranger) throw new Failure(stranger);
+    const findings = [
+      ...checkSize(this.#inventory.engine, state.nodes),
+      ...(await checkPorts(this.#site(state), step)),
+    ];
+    if (spec.platform.engine && spec.platform.engine !== state.platform.engine) {
+      const cause = `the cluster runs in ${state.platform.engine}, and cannot move to ${spec.platform.engine}`;
+      const fix = 'undo the edit, or run `launchway destroy` first';
+      findings.push(finding({ code: 'change-unsupported', subject: 'platform.engine', cause, fix }));
+    }
+    return findings;
+  }
+
+  resources(state: State, source: Source): Resource[] {
+    const site = this.#site(state);
+    const image = nodeImage(this.#inventory.engine, source);
+    return [
+      network(site),
+      ...Object.keys(state.nodes).flatMap((node) => [volume(site, node), nodeContainer(site, node, image)]),
+      gateway(site, image),
+    ];
+  }
+
+  machine(state: State, node: string): Machine {
+    const name = containerName(state.name, node);
+    return {
+      host: containerHost(this.#inventory.engine, name, node),
+      address: nodeAddress(state, node),
+      resourceId: thingId('container', name),
+      isBlank: async (step) => !(await this.#inventory.find('volume', name, step)),
+    };
+  }
+
+  async conditions(state: State, step: Step): Promise<Map<string, string>> {
+    const containers = await this.#inventory.all('container', step);
+    const conditionOf = (node: string): string =>
+      containers.find(
+        ({ name, labels }) => name === containerName(state.name, node) && labels[LABELS.uid] === state.uid,
+      )?.status ?? 'missing';
+    return new Map(Object.keys(state.nodes).map((node) => [node, conditionOf(node)]));
+  }
+
+  endpoint({ platform }: State): string {
+    return `${LOOPBACK}:${platform.apiPort}`;
+  }
+
+  awaitEndpoint(state: State, credentials: () => Promise<Credentials>, step: Step): Promise<void> {
+    return awaitGateway(this.#site(state), credentials, step);
+  }
+
+  belongings(step: Step): Promise<Removable[]> {
+    this.#inventory.forget();
+    return belongingsOf(this.#inventory, this.#opening, step);
+  }
+
+  #site(state: State): Site {
+    const { spec, stateLocation } = this.#opening;
+    const owner = { name: state.name, uid: state.uid, stateLocation };
+    return { inventory: this.#inventory, owner, state, ports: spec.platform.ports };
+  }
+}

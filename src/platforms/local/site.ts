@@ -1,0 +1,45 @@
+import { addressAt } from '../../config/cidr.ts';
+import type { ClusterSpec } from '../../config/schema.ts';
+import type { State } from '../../state/state.ts';
+import type { Inventory, Kind } from './inventory.ts';
+import type { Owner } from './ownership.ts';
+
+/** What the resources of one local cluster are built from. */
+export interface Site {
+  inventory: Inventory;
+  owner: Owner;
+  state: State;
+  ports: ClusterSpec['platform']['ports'];
+}
+
+const GATEWAY_OFFSET = 2;
+const FIRST_NODE_OFFSET = 10;
+
+/** The name of a node's container, and of its volume. */
+export function containerName(cluster: string, node: string): string {
+  return `${cluster}-${node}`;
+}
+
+/** No node's name has an underscore, so this cannot collide with one. */
+export function gatewayName(cluster: string): string {
+  return `${cluster}_gateway`;
+}
+
+export function networkName(cluster: string): string {
+  return `${cluster}_launchway`;
+}
+
+export function thingId(kind: Kind, name: string): string {
+  return `${kind}/${name}`;
+}
+
+export function gatewayAddress({ platform }: State): string {
+  return addressAt(platform.subnet, GATEWAY_OFFSET);
+}
+
+/** Fixed, because certificates, routes and etcd all hold it. */
+export function nodeAddress({ platform, nodes }: State, node: string): string {
+  const slot = nodes[node]?.slot;
+  if (slot === undefined) throw new Error(`${node} has no slot`);
+  return addressAt(platform.subnet, FIRST_NODE_OFFSET + slot);
+}

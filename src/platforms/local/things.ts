@@ -1,0 +1,59 @@
+import type { Removable, Resource } from '../../engine/resource.ts';
+import { IDENTITY_ID } from '../../kubeadm/resources/identity.ts';
+import type { Inventory, Kind, Thing } from './inventory.ts';
+import { labelArguments, refuseUnlessOwned } from './ownership.ts';
+import { containerName, networkName, type Site, thingId } from './site.ts';
+
+/** How any container, volume or network is found and removed. */
+export function engineThing(
+  inventory: Inventory,
+  { kind, name }: { kind: Kind; name: string },
+  uid: string,
+  needs: string[],
+): Required<Removable<Thing>> {
+  return {
+    id: thingId(kind, name),
+    needs,
+    observe: (step) => inventory.find(kind, name, step),
+    remove(thing, step) {
+      refuseUnlessOwned(thing, uid);
+      return inventory.remove(thing, step);
+    },
+  };
+}
+
+export function network(site: Site): Resource<Thing> {
+  const { subnet } = site.state.platform;
+  return createdOnce(site, 'network', networkName(site.owner.name), `a bridge on ${subnet}`, [
+    '--subnet',
+    subnet,
+  ]);
+}
+
+/** A node's /var. It outlives the container, so a deleted container alone loses no data. */
+export function volume(site: Site, node: string): Resource<Thing> {
+  return createdOnce(site, 'volume', containerName(site.owner.name, node), `the disk of ${node}`, []);
+}
+
+function createdOnce(
+  { inventory, owner }: Site,
+  kind: Kind,
+  name: string,
+  reason: string,
+  options: string[],
+): Resource<Thing> {
+  return {
+    ...engineThing(inventory, { kind, name }, owner.uid, [IDENTITY_ID]),
+    diff(seen) {
+      refuseUnlessOwned(seen, owner.uid);
+      return seen ? undefined : { action: 'create', reason };
+    },
+    reconcile: (_seen, step) =>
+      inventory.change(
+        kind,
+        `create the ${kind} ${name}`,
+        ['create', ...labelArguments(owner), ...options, name],
+        step,
+      ),
+  };
+}
