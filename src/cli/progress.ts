@@ -23,6 +23,8 @@ export function liveProgress(stream: NodeJS.WriteStream): Progress {
   let timer: NodeJS.Timeout | undefined;
   const frame = (): void => {
     const lines = board.lines(Date.now(), stream.rows || 24, paint);
+    // Left to patch a frame that has fewer lines than the last, log-update erases what is above it.
+    draw.clear();
     draw(lines.map((line) => cliTruncate(line, (stream.columns || 80) - 1)).join('\n'));
   };
   return {
@@ -44,9 +46,12 @@ const QUIET_MS = 5_000;
 export function plainProgress(stream: NodeJS.WriteStream, verbose: boolean): Progress {
   const began = Date.now();
   const spokeAt = new Map<string, number>();
+  const write = (id: string, text: string): void => {
+    stream.write(`${formatDuration(Date.now() - began).padStart(6)}  ${id}: ${inert(text)}\n`);
+  };
   const say = (id: string, text: string): void => {
     spokeAt.set(id, Date.now());
-    stream.write(`${formatDuration(Date.now() - began).padStart(6)}  ${id}: ${inert(text)}\n`);
+    write(id, text);
   };
   const mention = (id: string, text: string): void => {
     if (verbose || Date.now() - (spokeAt.get(id) ?? 0) >= QUIET_MS) say(id, text);
@@ -69,7 +74,7 @@ export function plainProgress(stream: NodeJS.WriteStream, verbose: boolean): Pro
             say(event.id, `done in ${(event.ms / 1000).toFixed(1)}s`);
           return;
         case 'detail':
-          if (verbose) for (const line of event.text.split('\n')) say(event.id, line);
+          if (verbose) for (const line of event.text.split('\n')) write(event.id, line);
           return;
         default:
       }

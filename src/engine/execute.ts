@@ -13,6 +13,8 @@ export interface Report {
 
 export interface Policy {
   limits?: Limits;
+  /** Ids that the plan would create. One that comes about with what it needs still counts as a change. */
+  planned?: Set<string>;
   /** Throws for a change that the user has not agreed to. The world may have moved since the plan. */
   permit(change: Change): void;
 }
@@ -31,7 +33,7 @@ export function converge(resources: Resource[], policy: Policy, run: Step): Prom
     await persist(step, async () => {
       const seen = await resource.observe(step);
       const difference = resource.diff(seen);
-      if (!difference) return;
+      if (!difference) return policy.planned?.has(resource.id) ? markChanged() : undefined;
       policy.permit({ id: resource.id, ...difference });
       step.emit({ type: 'started', id: step.id, activity: difference.reason });
       await resource.reconcile(seen, step);

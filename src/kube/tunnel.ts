@@ -59,10 +59,16 @@ export class Tunnel {
     try {
       const response = await new Promise<IncomingMessage>((resolve, reject) => {
         const signal = AbortSignal.any([step.signal, overdue]);
-        const headers = { 'content-type': contentType, 'user-agent': 'launchway' };
+        const payload = Buffer.from(body === undefined ? '' : JSON.stringify(body));
+        // Node frames no body on a DELETE unless it is told the length.
+        const headers = {
+          'content-type': contentType,
+          'content-length': payload.length,
+          'user-agent': 'launchway',
+        };
         request({ agent: this.#agent, method, path, headers, signal }, resolve)
           .on('error', reject)
-          .end(JSON.stringify(body));
+          .end(payload);
       });
       const status = response.statusCode ?? 0;
       step.emit({ type: 'detail', id: step.id, text: `${this.label}: ${method} ${path} → ${status}` });

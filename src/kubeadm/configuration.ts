@@ -60,6 +60,8 @@ function initConfiguration(node: Node): object {
     kind: 'InitConfiguration',
     localAPIEndpoint: { advertiseAddress: node.machine.address },
     nodeRegistration: { name: node.name, criSocket: CRI_SOCKET },
+    // kubeadm insists on making a join token, which no node needs.
+    bootstrapTokens: [{ ttl: '1s' }],
   };
 }
 

@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { NodeSpec } from '../config/nodes.ts';
 import { Memo } from '../engine/memo.ts';
 import type { Step } from '../engine/step.ts';
@@ -19,6 +20,7 @@ export class Node {
   readonly spec: NodeSpec;
   readonly machine: Machine;
   readonly podCidr: string;
+  readonly #oneAtATime = pLimit(1);
   readonly #survey = new Memo((step: Step) => takeSurvey(this.machine.host, step));
 
   constructor(spec: NodeSpec, machine: Machine, podCidr: string) {
@@ -52,6 +54,6 @@ export class Node {
   }
 
   async change(command: Command, step: Step): Promise<void> {
-    await change(this.machine.host, command, step).finally(() => this.forgetSurvey());
+    await this.#oneAtATime(() => change(this.machine.host, command, step).finally(() => this.forgetSurvey()));
   }
 }

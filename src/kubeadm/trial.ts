@@ -47,7 +47,10 @@ function trialPod({ nodes, source }: Cluster, node: Node): object {
   const unwanted = nodes.length > 1 ? node.name : '';
   const script = sh`
     cd /tmp; echo ${node.name} >node; httpd -p ${PORT}
-    until answer=$(timeout 2 wget -qO- ${url}) && [ "$answer" != ${unwanted} ]; do sleep 0.2; done
+    until answer=$(timeout 3 wget -qO- ${url}) && [ "$answer" != ${unwanted} ]; do
+      [ $? != 143 ] || echo "no answer within 3 s from DNS or from" ${url}
+      sleep 0.2
+    done
     echo "reached $answer" | tee passed; sleep 600`;
   return {
     metadata: { generateName: `${NAME}-`, labels: LABELS },
@@ -61,6 +64,7 @@ function trialPod({ nodes, source }: Cluster, node: Node): object {
         options: [
           { name: 'ndots', value: '1' },
           { name: 'timeout', value: '1' },
+          { name: 'attempts', value: '1' },
         ],
       },
       securityContext: { runAsUser: 65534 },

@@ -15,10 +15,10 @@ export function apply(options: ApplyOptions = {}): Promise<Result> {
   return operate({ command: 'apply', checkPaths: true }, options, async (run) => {
     const pins = await pinsFor(run);
     const blueprint = await drawBlueprint(run, pins, await run.lock());
-    const permit = await agree(await review(blueprint, run), options, run.step);
+    const policy = await agree(await review(blueprint, run), options, run.step);
 
     const { platform, cluster, resources } = blueprint;
-    const { changes, findings } = await converge(resources, { limits: LIMITS, permit }, run.step);
+    const { changes, findings } = await converge(resources, { ...policy, limits: LIMITS }, run.step);
     if (findings.length > 0) return { changes, findings };
 
     try {

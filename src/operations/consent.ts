@@ -31,11 +31,7 @@ export async function confirmOrStop(plan: Plan, { confirm }: Confirmation, step:
 }
 
 /** Gets agreement to a plan, and returns the check that holds the run to what was agreed. */
-export async function agree(
-  { plan, scope }: Assessment,
-  consent: Consent,
-  step: Step,
-): Promise<Policy['permit']> {
+export async function agree({ plan, scope }: Assessment, consent: Consent, step: Step): Promise<Policy> {
   const { expect, allowDataLoss = [], confirm } = consent;
   if (expect !== undefined && expect !== plan.digest) {
     throw new Failure(planChanged('--expect', `the plan's digest is ${plan.digest}, not ${expect}`));
@@ -54,7 +50,7 @@ export async function agree(
   // Someone who looked at the plan agreed to that plan, and an empty one was shown to nobody.
   const wasReviewed = confirm !== undefined || expect !== undefined;
   const wasNeverAsked = confirm !== undefined && plan.changes.length === 0;
-  return (change) => {
+  const permit = (change: Change): void => {
     const [loss] = refusedLoss(change);
     if (loss) throw new Failure(loss);
     if (wasNeverAsked || (wasReviewed && !scope.has(change.id))) {
@@ -63,6 +59,8 @@ export async function agree(
       );
     }
   };
+  const creations = plan.changes.filter(({ action }) => action === 'create');
+  return { permit, planned: new Set(creations.map(({ id }) => id)) };
 }
 
 function planChanged(subject: string, cause: string): FindingText {

@@ -55,7 +55,7 @@ async function install(
       ],
       `${set.name} ${set.version}`,
       step,
-      // Its own folders, so that it neither waits for nor leaves anything in the user's.
+      // Its own folders, so that it neither waits for the user's package cache nor fills it.
       { env: { CONDA_PKGS_DIRS: downloads, MAMBA_ROOT_PREFIX: scratch } },
     );
 

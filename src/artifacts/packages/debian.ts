@@ -21,7 +21,7 @@ const NODE_PACKAGES = [
     'socat',
     'dnsmasq-base',
   ],
-  ...['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy'],
+  ...['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy', 'netbase'],
 ];
 const IMAGE_PACKAGES = ['etcd-server', 'busybox-static', 'catatonit'];
 
@@ -31,13 +31,14 @@ const CUT_LAYERS = sh`
   mkdir -p /layers /tools/bin /tools/tmp
   cut_layer() {
     name=$1; shift
-    { printf '%s\\n' "$@"; ldd "$@" | grep -o '[[:space:]]/[^ ]*' | tr -d '[:blank:]'; } | sort -u |
+    { printf '%s\\n' "$@"; ldd "$@" 2>/dev/null | grep -o '[[:space:]]/[^ ]*' | tr -d '[:blank:]'; } | sort -u |
       tar --create --dereference --hard-dereference --file "/layers/$name.tar" --files-from -
   }
   cut_layer libc /lib/*/libresolv.so.2 /lib/*/libpthread.so.0 /lib/*/libdl.so.2
   cut_layer etcd /usr/bin/etcd
   cut_layer haproxy /usr/sbin/haproxy
-  cut_layer nft /usr/sbin/nft
+  # Without it nft lists "tcp" as 6, and kube-proxy then deletes every Service at its next full sync.
+  cut_layer nft /usr/sbin/nft /etc/protocols
 
   cp /usr/bin/busybox /usr/bin/catatonit /tools/bin/
   for applet in $(busybox --list); do [ -e "/tools/bin/$applet" ] || ln -s busybox "/tools/bin/$applet"; done

@@ -2,16 +2,24 @@ import { imageName } from '../../artifacts/source.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { type File, firstDrift, writeFiles } from '../../host/files.ts';
 import type { Cluster } from '../cluster.ts';
+import { OWN } from '../layout.ts';
 import type { Node } from '../node.ts';
 import { type Survey, unitDrift } from '../survey.ts';
 import { createOrMend } from './drift.ts';
 import { reconfigureUnit } from './service.ts';
 
+/** Says whose node this is. */
+const MARKER = `${OWN}/cluster`;
+
 export function runtime(cluster: Cluster, node: Node): Resource<Survey> {
-  const files = [containerdConfiguration(cluster)];
+  const { name, uid } = cluster.ledger.state;
+  const files = [containerdConfiguration(cluster), { path: MARKER, content: `${name} ${uid}\n` }];
   return {
     ...node.resource('runtime'),
-    observe: (step) => node.survey(step),
+    async observe(step) {
+      const survey = await node.survey(step);
+      return survey.checksums.has(MARKER) ? survey : undefined;
+    },
     diff: createOrMend(
       'configure containerd',
       (survey) => firstDrift(files, survey.checksums) ?? unitDrift(survey, 'containerd'),

@@ -41,7 +41,7 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
       ...['--network', network, '--ip', spec.address, '--restart', 'unless-stopped', '--pull', 'never'],
       // crun refuses the hybrid layout that cgroup v1 machines have.
       ...(dialect === 'podman' && cgroupVersion === 1 && runtime === 'crun' ? ['--runtime', 'runc'] : []),
-      ...ulimitOptions(),
+      ...['--mac-address', macAddress(spec.address), ...ulimitOptions()],
       ...[...spec.options, await spec.image.get(step), ...spec.command],
     ];
     await inventory.change('container', `create the container ${name}`, args, step);
@@ -69,6 +69,13 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
       await spec.started?.(step);
     },
   };
+}
+
+/** With a random one, the other nodes would go on sending to a replaced container's old one for a while. */
+function macAddress(address: string): string {
+  return ['02', '4c', ...address.split('.').map((octet) => Number(octet).toString(16).padStart(2, '0'))].join(
+    ':',
+  );
 }
 
 export async function diagnoseContainer(inventory: Inventory, name: string, step: Step): Promise<Diagnosis> {

@@ -11,7 +11,7 @@ import type { Engine } from './engine.ts';
 export const ENTRYPOINT = '/usr/local/sbin/launchway-boot';
 export const POD_RESOLV_CONF = '/run/launchway-resolv.conf';
 
-/** Settings of the whole machine that the kubelet overwrites unless it reads these values. */
+/** Settings of the whole machine that the kubelet insists on writing unless it reads these values. */
 const KUBELET_SYSCTLS = {
   'vm/overcommit_memory': 1,
   'vm/panic_on_oom': 0,
@@ -26,6 +26,11 @@ const BOOT = sh`#!/bin/sh
 set -e
 mount --make-rshared /
 
+# Only the network's settings are the node's own. systemd, for one, would raise the machine's fs.nr_open.
+mount -o remount,bind,ro /sys
+for folder in /proc/sys/*; do
+  [ "$folder" = /proc/sys/net ] || mount -o bind,ro "$folder" "$folder"
+done
 pretend() {
   echo "$2" >"/run/sysctl-$(basename "$1")"
   [ ! -e "/proc/sys/$1" ] || mount --bind "/run/sysctl-$(basename "$1")" "/proc/sys/$1"

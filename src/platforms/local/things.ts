@@ -24,10 +24,13 @@ export function engineThing(
 
 export function network(site: Site): Resource<Thing> {
   const { subnet } = site.state.platform;
-  return createdOnce(site, 'network', networkName(site.owner.name), `a bridge on ${subnet}`, [
+  // Nodes find each other by address, so Podman need not start its resolver for them.
+  const options = [
     '--subnet',
     subnet,
-  ]);
+    ...(site.inventory.engine.facts.dialect === 'podman' ? ['--disable-dns'] : []),
+  ];
+  return createdOnce(site, 'network', networkName(site.owner.name), `a bridge on ${subnet}`, options);
 }
 
 /** A node's /var. It outlives the container, so a deleted container alone loses no data. */

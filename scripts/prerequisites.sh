@@ -1,0 +1,42 @@
+# Sourced by the other scripts, from the root of the checkout.
+
+# Takes PROGRAM:PACKAGE pairs. Installs the packages whose program is missing, or says how to.
+need_programs() {
+  local pair missing=()
+  for pair in "$@"; do
+    PATH="$PATH:/usr/sbin:/sbin:/usr/lib/podman" command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  if ! command -v apt-get >/dev/null; then
+    echo "Install these with your system's package manager, and try again: ${missing[*]}" >&2
+    exit 1
+  fi
+  if [ "$(id -u)" != 0 ]; then
+    printf 'Some programs are missing. Run this, and try again:\n  sudo apt-get install %s\n' "${missing[*]}" >&2
+    exit 1
+  fi
+  echo "Installing ${missing[*]}" >&2
+  apt-get update -qq
+  # shellcheck disable=SC2068 # One program may need several packages.
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends ${missing[@]} >/dev/null
+}
+
+PODMAN=("podman:podman netavark" runc:runc iptables:iptables)
+MMDEBSTRAP=("mmdebstrap:mmdebstrap debian-archive-keyring")
+
+need_build() {
+  # npm's own record of what it installed is older than the lock file after a pull, and absent at first.
+  [ node_modules/.package-lock.json -nt package-lock.json ] || npm ci --ignore-scripts --no-audit --no-fund
+  npm run --silent build
+}
+
+# Everything that needs the network, so that real clusters can then run without one.
+need_cluster_rig() {
+  need_programs "${PODMAN[@]}" "${MMDEBSTRAP[@]}" ip:iproute2 ps:procps
+  if [ "$(id -u)" != 0 ]; then
+    printf 'Real clusters need root. Run:\n  sudo --preserve-env=PATH npm run %s\n' "${npm_lifecycle_event:-test}" >&2
+    exit 1
+  fi
+  need_build
+  node dist/cli/main.js artifacts fetch -f test/fixtures/newest.yaml
+}

@@ -1,0 +1,63 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { expect, test } from 'vitest';
+import { scratch } from '../support/cli.ts';
+import { engineContents, NOTHING, podman, TestCluster, workers } from '../support/test-cluster.ts';
+
+async function expectRefusal(cluster, code) {
+  const before = await engineContents();
+  const { status, result } = await cluster.run('apply', '--yes');
+  expect({ status, code: result.findings[0]?.code, changes: result.changes }).toEqual({
+    status: 1,
+    code,
+    changes: 0,
+  });
+  expect(await engineContents()).toEqual(before);
+  expect(cluster.state).toBeUndefined();
+}
+
+test('no engine', async () => {
+  const cluster = new TestCluster('pre');
+  cluster.options = { env: { PATH: scratch() } };
+  await expectRefusal(cluster, 'engine-missing');
+});
+
+test('an engine that is not running', async () => {
+  const cluster = new TestCluster('pre', { platform: { type: 'local', engine: 'podman' } });
+  cluster.options = { env: { CONTAINER_HOST: 'unix:///run/containers/stopped.sock' } };
+  await expectRefusal(cluster, 'engine-stopped');
+});
+
+test('an engine that is too small', async () => {
+  await expectRefusal(new TestCluster('pre', workers(200)), 'engine-too-small');
+});
+
+test('a port that is taken', async () => {
+  const server = createServer().listen(18081, '127.0.0.1');
+  await once(server, 'listening');
+  const cluster = new TestCluster('pre', { platform: { type: 'local', ports: [{ host: 18081, node: 80 }] } });
+  await expectRefusal(cluster, 'port-taken').finally(() => server.close());
+});
+
+test("someone else's volume with a node's name is neither used nor removed", async () => {
+  const cluster = new TestCluster('pre');
+  await podman('volume', 'create', 'pre-cp-1');
+  await expectRefusal(cluster, 'name-taken');
+  await cluster.destroy();
+  expect(await engineContents()).toEqual({ ...NOTHING, volumes: ['pre-cp-1'] });
+  await podman('volume', 'rm', 'pre-cp-1');
+});
+
+test('an empty cache and no network: the mirror is named, and destroy clears what was made', async () => {
+  const cluster = new TestCluster('pre', { kubernetes: { version: '1.34.0' } });
+  cluster.options = { env: { LAUNCHWAY_CACHE_DIR: scratch() } };
+  const { status, result } = await cluster.run('apply', '--yes');
+  expect(status).toBe(1);
+  expect(result.findings[0]).toMatchObject({
+    code: 'artifact-unavailable',
+    cause: expect.stringContaining('cannot be reached'),
+  });
+  expect(await engineContents()).not.toEqual(NOTHING);
+  await cluster.destroy();
+  expect(await engineContents()).toEqual(NOTHING);
+});

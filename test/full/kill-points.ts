@@ -1,0 +1,35 @@
+/** Moments across one apply of a control plane and two workers, in the order that they come. */
+export const APPLY_POINTS = [
+  { type: 'plan' },
+  { id: 'state' },
+  { id: 'network/', delayMs: 20 },
+  { id: 'volume/', delayMs: 50 },
+  { id: 'container/', delayMs: 100 },
+  { id: 'container/', delayMs: 400 },
+  { id: 'container/', delayMs: 800 },
+  { id: 'runtime/', delayMs: 300 },
+  { id: 'pod-network/', delayMs: 400 },
+  { type: 'transfer', id: 'programs/cp-1', delayMs: 200 },
+  { type: 'transfer', id: 'images/general-1', delayMs: 500 },
+  { type: 'transfer', id: 'images/cp-1', delayMs: 4000 },
+  { id: 'kubelet/general', delayMs: 300 },
+  { id: 'certificates/', delayMs: 200 },
+  { id: 'etcd' },
+  { id: 'etcd', delayMs: 700 },
+  { type: 'finished', id: 'etcd' },
+  { id: 'control-plane/', delayMs: 150 },
+  { id: 'control-plane/', delayMs: 2000 },
+  { id: 'coredns', delayMs: 50 },
+  { id: 'kubeadm-settings', delayMs: 150 },
+  { id: 'proof' },
+  { type: 'waiting', id: 'proof', delayMs: 4000 },
+];
+
+export const DESTROY_POINTS = [
+  { type: 'plan' },
+  { id: 'container/', delayMs: 30 },
+  { id: 'container/', delayMs: 150 },
+  { id: 'container/', delayMs: 400 },
+  { id: 'volume/', delayMs: 60 },
+  { id: 'network/' },
+];

@@ -1,0 +1,170 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect } from 'vitest';
+import { stringify } from 'yaml';
+import { Cache, cacheFolder } from '../../src/artifacts/cache.ts';
+import { openSource } from '../../src/artifacts/open-source.ts';
+import { parseClusterFile } from '../../src/config/load.ts';
+import { nodesOf } from '../../src/config/nodes.ts';
+import { resolvePins } from '../../src/config/pins.ts';
+import { launchway, MAIN, output, quietStep, scratch, start } from './cli.ts';
+
+export const podman = (...args) => output(['podman', ...args]);
+
+/** Everything in the engine, asked for by the test itself. The sealed Podman starts out empty. */
+export async function engineContents() {
+  const names = async (...args) => (await podman(...args)).split('\n').filter(Boolean).sort();
+  return {
+    containers: await names('ps', '--all', '--external', '--format', '{{.Names}}'),
+    volumes: await names('volume', 'ls', '--quiet'),
+    networks: (await names('network', 'ls', '--quiet')).filter((name) => name !== 'podman'),
+  };
+}
+
+export const NOTHING = { containers: [], volumes: [], networks: [] };
+
+export function eventually(check, seconds = 120) {
+  return expect.poll(check, { timeout: seconds * 1000, interval: 500 });
+}
+
+/** A cluster file in a folder of its own, with the means to run Launchway on it and to check on it. */
+export class TestCluster {
+  folder = scratch();
+  options = {};
+  name;
+  document;
+
+  constructor(name, fields = {}) {
+    this.name = name;
+    this.document = { apiVersion: 'launchway/v1', kind: 'Cluster', name };
+    this.edit({ platform: { type: 'local' }, artifacts: { source: 'packages' }, ...fields });
+  }
+
+  edit(fields) {
+    Object.assign(this.document, fields);
+    writeFileSync(this.file, stringify(this.document));
+  }
+
+  get file() {
+    return join(this.folder, 'cluster.yaml');
+  }
+
+  get stateFolder() {
+    return join(this.folder, '.launchway', this.name);
+  }
+
+  get state() {
+    const path = join(this.stateFolder, 'state.json');
+    return existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : undefined;
+  }
+
+  get spec() {
+    return parseClusterFile(this.file, stringify(this.document), { checkPaths: false });
+  }
+
+  get nodes() {
+    return nodesOf(this.spec).map(({ name }) => name);
+  }
+
+  get source() {
+    return openSource(resolvePins(this.spec), new Cache(cacheFolder()));
+  }
+
+  run(...args) {
+    return launchway(this.folder, args, this.options);
+  }
+
+  async succeed(...args) {
+    const outcome = await this.run(...args);
+    expect(outcome.result?.findings, outcome.stderr).toEqual([]);
+    expect(outcome.status).toBe(0);
+    return outcome;
+  }
+
+  apply(...args) {
+    return this.succeed('apply', '--yes', ...args);
+  }
+
+  destroy() {
+    return this.succeed('destroy', '--yes');
+  }
+
+  async plannedIds() {
+    return (await this.succeed('plan')).plan.changes.map(({ id }) => id);
+  }
+
+  /** Signals the Launchway process alone, `delayMs` after the first event that `point` describes. */
+  async interrupt(command, point, signal = 'SIGKILL') {
+    const { type = 'started', id, delayMs = 0 } = point;
+    let signalledAt;
+    let seen = false;
+    const run = start(this.folder, [command, '--yes'], {
+      ...this.options,
+      onEvent(event) {
+        if (seen || event.type !== type || !(event.id ?? '').startsWith(id ?? '')) return;
+        seen = true;
+        void sleep(delayMs).then(() => {
+          signalledAt = Date.now();
+          run.child.kill(signal);
+        });
+      },
+    });
+    const outcome = await run.done;
+    expect(outcome.status, JSON.stringify(outcome.result)).toBe(signal === 'SIGKILL' ? signal : 130);
+    return { ...outcome, stoppedInMs: Date.now() - signalledAt };
+  }
+
+  onNode(node, script) {
+    return podman('exec', `${this.name}-${node}`, 'bash', '-ec', script);
+  }
+
+  /** The container and the disk, as when a machine is lost. */
+  async deleteNode(node) {
+    await podman('rm', '--force', '--time', '0', `${this.name}-${node}`);
+    await podman('volume', 'rm', `${this.name}-${node}`);
+  }
+
+  async kubeconfig(...args) {
+    const path = join(scratch(), 'kubeconfig');
+    writeFileSync(path, await output([process.execPath, MAIN, 'kubeconfig', '-f', this.file, ...args]));
+    return path;
+  }
+
+  /** Stock kubectl from outside the cluster, through the published port. */
+  async kubectl(...kubeconfigArgs) {
+    kubectlPath ??= new Cache(cacheFolder()).file(this.source.recipes[1], 'kubectl', quietStep());
+    const [{ path }, kubeconfig] = await Promise.all([kubectlPath, this.kubeconfig(...kubeconfigArgs)]);
+    const fixed = [path, '--kubeconfig', kubeconfig, '--cache-dir', join(this.folder, 'kubectl-cache')];
+    return (...args) => output([...fixed, ...args]);
+  }
+
+  /** One of everything, one CA on every node, all nodes Ready, and nothing left to do. */
+  async expectWhole() {
+    const names = this.nodes.map((node) => `${this.name}-${node}`).sort();
+    const { containers, volumes, networks } = await engineContents();
+    const own = (all) => all.filter((name) => name.startsWith(this.name));
+    expect(own(containers)).toEqual([...names, `${this.name}_gateway`]);
+    expect(own(volumes)).toEqual(names);
+    expect(own(networks)).toHaveLength(1);
+    for (const node of this.nodes) {
+      expect(await this.onNode(node, 'cat /etc/kubernetes/pki/ca.crt')).toBe(
+        this.state.keys.cluster.cert.trim(),
+      );
+    }
+    expect(await readyNodes(await this.kubectl())).toEqual(this.nodes.toSorted());
+    expect(await this.plannedIds()).toEqual([]);
+  }
+}
+
+let kubectlPath;
+
+export async function readyNodes(kubectl) {
+  const { items } = JSON.parse(await kubectl('get', 'nodes', '-o', 'json'));
+  return items
+    .filter(({ status }) => status.conditions?.some((it) => it.type === 'Ready' && it.status === 'True'))
+    .map(({ metadata }) => metadata.name)
+    .sort();
+}
+
+export const workers = (count) => ({ workers: [{ name: 'general', count }] });

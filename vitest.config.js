@@ -1,0 +1,26 @@
+import { defineConfig } from 'vitest/config';
+
+const MINUTE = 60_000;
+
+/** Files that start clusters run one at a time, and only where scripts/sealed.sh has cut off the network. */
+const onRealClusters = (name, include, groupOrder) => ({
+  test: {
+    name,
+    include,
+    setupFiles: ['test/support/insist-on-seal.ts'],
+    fileParallelism: false,
+    sequence: { groupOrder },
+    testTimeout: 8 * MINUTE,
+    hookTimeout: 8 * MINUTE,
+  },
+});
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: MINUTE } },
+      onRealClusters('cluster', ['test/cluster/*.test.ts', 'test/failures/*.test.ts'], 1),
+      onRealClusters('full', ['test/full/*.test.ts'], 2),
+    ],
+  },
+});
