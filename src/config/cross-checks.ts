@@ -100,7 +100,7 @@ function checkCapacity({ controlPlane, workers, network }: Draft): Problem[] {
   }
   const { podCidr: pods, serviceCidr: services } = network;
   const nodes = controlPlane.count + workerTotal;
-  if (pods && countSlash24s(pods) < nodes) {
+  if (pods && workerTotal <= MAX_WORKERS && countSlash24s(pods) < nodes) {
     problems.push({
       code: 'cidr-invalid',
       path: ['network', 'podCidr'],

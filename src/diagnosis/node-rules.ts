@@ -1,8 +1,8 @@
-import { type Finding, finding } from '../engine/finding.ts';
+import { type FindingText, finding } from '../engine/finding.ts';
 import type { Step } from '../engine/step.ts';
 import type { Diagnosis } from '../engine/wait.ts';
 import type { Host } from '../host/host.ts';
-import { collectFromNode, type NodeEvidence } from './node-evidence.ts';
+import { type ContainerEvidence, collectFromNode, type NodeEvidence } from './node-evidence.ts';
 
 /** Restarts seen during one wait before it counts as a crash loop. One or two are usual at boot. */
 const LOOP_RESTARTS = 2;
@@ -31,31 +31,47 @@ export function judgeNode(first: NodeEvidence, now: NodeEvidence): Diagnosis {
     return { findings, hopeless: looping || state === 'failed' };
   }
 
-  const findings: Finding[] = [];
-  let hopeless = false;
-  for (const [index, { name, restarts, log }] of now.containers.entries()) {
-    if (restarts === undefined) {
-      const evidence = now.units.at(-1)?.log;
-      const fix = "the kubelet's last lines are above; check the manifest and the image that they name";
-      findings.push(
-        finding({ code: 'container-not-started', subject, cause: `${name} has not started`, evidence, fix }),
-      );
-      continue;
-    }
-    const looping = restarts - (first.containers[index]?.restarts ?? 0) >= LOOP_RESTARTS;
-    hopeless ||= looping;
-    const fix = `put right what its log reports; the rest is on ${subject} under /var/log/pods`;
-    if (restarts > 0) {
-      const cause = `the ${name} container keeps exiting (${restarts} restarts)`;
-      findings[looping ? 'unshift' : 'push'](
-        finding({ code: 'container-crashing', subject, cause, evidence: log, fix }),
-      );
-    } else {
-      const cause = `the ${name} container has started, but is not ready`;
-      findings.push(finding({ code: 'container-not-ready', subject, cause, evidence: log, fix }));
-    }
+  const kubeletLog = now.units.at(-1)?.log ?? [];
+  const verdicts = now.containers
+    .map((container, index) =>
+      judgeContainer(subject, container, first.containers[index]?.restarts ?? 0, kubeletLog),
+    )
+    .sort((a, b) => SUSPICION.indexOf(a.state) - SUSPICION.indexOf(b.state));
+  return {
+    findings: verdicts.slice(0, 1).map(({ text }) => finding(text)),
+    hopeless: verdicts[0]?.state === 'looping',
+  };
+}
+
+/** Most suspect first. Among equals, the container that was listed first is the one that the others need. */
+const SUSPICION = ['looping', 'unstarted', 'restarted', 'running'] as const;
+
+function judgeContainer(
+  subject: string,
+  { name, restarts, log }: ContainerEvidence,
+  restartsBefore: number,
+  kubeletLog: string[],
+): { state: (typeof SUSPICION)[number]; text: FindingText } {
+  if (restarts === undefined) {
+    const cause = `the ${name} container has not started`;
+    const fix = "the kubelet's last lines are above; check the manifest and the image that they name";
+    return {
+      state: 'unstarted',
+      text: { code: 'container-not-started', subject, cause, evidence: kubeletLog, fix },
+    };
   }
-  return { findings, hopeless };
+  const told = {
+    subject,
+    evidence: log,
+    fix: `put right what its log reports; the rest is on ${subject} under /var/log/pods`,
+  };
+  if (restarts === 0) {
+    const cause = `the ${name} container has started, but is not ready`;
+    return { state: 'running', text: { ...told, code: 'container-not-ready', cause } };
+  }
+  const cause = `the ${name} container keeps exiting (${restarts} restarts)`;
+  const state = restarts - restartsBefore >= LOOP_RESTARTS ? 'looping' : 'restarted';
+  return { state, text: { ...told, code: 'container-crashing', cause } };
 }
 
 /** For a wait on something that a unit does, where the unit's log is evidence even if it is running. */

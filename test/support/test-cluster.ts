@@ -127,7 +127,10 @@ export class TestCluster {
 
   async kubeconfig(...args) {
     const path = join(scratch(), 'kubeconfig');
-    writeFileSync(path, await output([process.execPath, MAIN, 'kubeconfig', '-f', this.file, ...args]));
+    writeFileSync(
+      path,
+      await output([process.execPath, MAIN, 'kubeconfig', '-f', this.file, ...args], this.options),
+    );
     return path;
   }
 

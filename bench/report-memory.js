@@ -1,0 +1,1 @@
+process.once('exit', () => console.error(`peak-kilobytes ${process.resourceUsage().maxRSS}`));
