@@ -16,7 +16,7 @@ export interface Policy {
   /** Ids that the plan would create. One that comes about with what it needs still counts as a change. */
   planned?: Set<string>;
   /** Throws for a change that the user has not agreed to. The world may have moved since the plan. */
-  permit(change: Change): void;
+  permit: (change: Change) => void;
 }
 
 interface Visit {

@@ -7,9 +7,10 @@ import { portOpensSoon } from '../host/host.ts';
 import { type Script, sh } from '../host/shell.ts';
 import type { Cluster } from './cluster.ts';
 import { clusterConfiguration, kubeadmPhases } from './configuration.ts';
-import { manifestPath, PORTS, RECEIPTS } from './layout.ts';
+import { ETCD_DATA, manifestPath, PORTS, RECEIPTS } from './layout.ts';
 import type { Node } from './node.ts';
 import type { Survey } from './survey.ts';
+import { whileStopped } from './while-stopped.ts';
 
 // The static pods that kubeadm writes. Launchway cannot know their text beforehand, so each gets a
 // receipt, by which a plan can tell a manifest that is current from one edited or outdated.
@@ -25,12 +26,14 @@ function inputsOf(cluster: Cluster, node: Node): string {
   return sha256(JSON.stringify([clusterConfiguration(cluster), node.machine.address]));
 }
 
-export function generateManifests(
+/** Writes manifests, and starts afresh any of the components that has run on the node before. */
+export async function startComponents(
   cluster: Cluster,
   node: Node,
   components: Component[],
+  step: Step,
   etcdFlags?: Record<string, string>,
-): Script {
+): Promise<void> {
   const phases = components.map((name) =>
     name === 'etcd' ? 'etcd local' : `control-plane ${name.replace('kube-', '')}`,
   );
@@ -38,13 +41,17 @@ export function generateManifests(
     (name) =>
       sh`echo ${inputsOf(cluster, node)} "$(sha256sum <${manifestPath(name)} | cut -d' ' -f1)" >${RECEIPTS}/${name}`,
   );
-  return sh`
+  const generate = sh`
     mkdir -p ${RECEIPTS}
     ${kubeadmPhases(cluster, node, phases, etcdFlags)}
     ${receipts}`;
+  const { restarts } = await node.survey(step);
+  const haveRun = components.filter((name) => restarts.get(name) !== undefined);
+  const script = haveRun.length > 0 ? whileStopped(node, haveRun, generate) : generate;
+  await node.change({ purpose: `start ${components.join(', ')}`, script }, step);
 }
 
-export function manifestDrift(
+export function componentDrift(
   cluster: Cluster,
   node: Node,
   survey: Survey,
@@ -55,17 +62,9 @@ export function manifestDrift(
   const [inputs, output] = survey.receipts.get(component)?.split(' ') ?? [];
   if (checksum === undefined) return `${path} is missing`;
   if (checksum !== output) return `${path} differs`;
-  return inputs === inputsOf(cluster, node) ? undefined : `the settings of ${component} have changed`;
-}
-
-export function crashLoop(survey: Survey, component: Component): string | undefined {
+  if (inputs !== inputsOf(cluster, node)) return `the settings of ${component} have changed`;
   const isBackedOff = (survey.restarts.get(component) ?? 0) >= BACKED_OFF_RESTARTS;
   return isBackedOff && !survey.listening.has(PORTS[component]) ? `${component} keeps exiting` : undefined;
-}
-
-/** Restarting the kubelet makes it forget its back-off, so a container whose fault is cured starts now. */
-export function endBackOff(survey: Survey | undefined, components: Component[]): Script {
-  return survey && components.some((name) => crashLoop(survey, name)) ? sh`systemctl restart kubelet` : sh``;
 }
 
 /** Waits until a component listens and then until `answers` does, or until its log tells why not. */
@@ -90,10 +89,7 @@ export async function awaitComponent<T>(
   });
 }
 
-/** Takes manifests away, and waits for the kubelet to stop their containers. */
-export function stopComponents(components: Component[]): Script {
-  const processes = `^(${components.join('|')}) `;
-  return sh`
-    rm -f ${components.map(manifestPath)}
-    timeout 120 sh -c 'while pgrep --full "$0" >/dev/null; do sleep 0.5; done' ${processes}`;
+/** Stops components for good, and removes etcd's data. */
+export function discardEtcd(node: Node, components: Component[]): Script {
+  return whileStopped(node, components, sh`rm -rf ${components.map(manifestPath)} ${ETCD_DATA}/member`);
 }

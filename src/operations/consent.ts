@@ -8,7 +8,7 @@ import type { Step } from '../engine/step.ts';
 
 export interface Confirmation {
   /** Asked before the first change. Without it, calling the function is the consent. */
-  confirm?(plan: Plan): boolean | Promise<boolean>;
+  confirm?: (plan: Plan) => boolean | Promise<boolean>;
 }
 
 export interface Consent extends Confirmation {

@@ -14,7 +14,7 @@ export interface Options {
   signal?: AbortSignal;
   /** For the whole run, which still ends with findings. */
   timeoutMs?: number;
-  onEvent?(event: Event): void;
+  onEvent?: (event: Event) => void;
 }
 
 /** What an operation works with. */

@@ -77,9 +77,11 @@ describe('the first apply', () => {
 
   test('makes what the plan showed, while a second run is told who holds the lock', async () => {
     const planned = await cluster.succeed('plan');
-    let rival;
+    let rival: ReturnType<typeof cluster.run>;
     const first = start(cluster.folder, ['apply', '--yes', '--expect', planned.result.digest], {
-      onEvent: ({ type }) => (rival ??= type === 'started' ? cluster.run('apply', '--yes') : undefined),
+      onEvent({ type }) {
+        if (type === 'started') rival ??= cluster.run('apply', '--yes');
+      },
     });
     const { result } = await first.done;
     expect(result).toMatchObject({

@@ -50,7 +50,7 @@ export function launchway(cwd, args, options?) {
 }
 
 /** Runs any program to its end, as a person would. */
-export async function execute(command, { cwd = undefined, env = {}, input = '' } = {}) {
+export async function execute(command, { cwd = '.', env = {}, input = '' } = {}) {
   const child = spawn(command[0], command.slice(1), { cwd, env: { ...process.env, ...env } });
   child.stdin.on('error', () => {}).end(input);
   const [stdout, stderr, status] = await Promise.all([
@@ -63,7 +63,7 @@ export async function execute(command, { cwd = undefined, env = {}, input = '' }
 
 export async function output(command, options?) {
   const { status, stdout, stderr } = await execute(command, options);
-  if (status !== 0) throw new Error(`${command.join(' ')} exited with ${status}: ${stderr}`);
+  if (status !== 0) throw new Error(`${command.join(' ')} exited with ${String(status)}: ${stderr}`);
   return stdout.trim();
 }
 

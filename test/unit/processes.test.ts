@@ -16,7 +16,7 @@ async function isAlive(pid) {
 }
 
 test('any text stays one word, through two shells', async () => {
-  const nasty = fc.string({ unit: fc.constantFrom(...`'"\\$\`(){}*?~!#&;|<> \t\n-=aé`) });
+  const nasty = fc.string({ unit: fc.constantFrom(...`'"\\$\`(){}*?~!#&;|<> \t\n-=aé`.split('')) });
   await fc.assert(
     fc.asyncProperty(fc.array(nasty, { minLength: 1 }), async (words) => {
       const script = sh`sh -c ${sh`printf '%s\\0' ${words}`.text}`;

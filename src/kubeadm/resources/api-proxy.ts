@@ -1,11 +1,12 @@
 import { imageName } from '../../artifacts/source.ts';
 import type { Resource } from '../../engine/resource.ts';
-import { type File, firstDrift, sha256, writeFiles } from '../../host/files.ts';
+import { type File, firstDrift, writeFiles } from '../../host/files.ts';
 import type { Cluster } from '../cluster.ts';
 import { apiSection, haproxyConfiguration } from '../haproxy.ts';
 import { manifestPath, NODE_ENDPOINT, OWN } from '../layout.ts';
 import type { Node } from '../node.ts';
 import type { Survey } from '../survey.ts';
+import { whileStopped } from '../while-stopped.ts';
 import { createOrMend } from './drift.ts';
 
 export const API_PROXY = 'api-proxy';
@@ -15,7 +16,7 @@ const FOLDER = `${OWN}/${API_PROXY}`;
 export function apiProxy(cluster: Cluster, node: Node): Resource<Survey> {
   const files = proxyFiles(cluster);
   return {
-    ...node.resource(API_PROXY),
+    ...node.resource(API_PROXY, 'runtime'),
     async observe(step) {
       const survey = await node.survey(step);
       return files.some(({ path }) => survey.checksums.has(path)) ? survey : undefined;
@@ -23,8 +24,12 @@ export function apiProxy(cluster: Cluster, node: Node): Resource<Survey> {
     diff: createOrMend(`forward ${NODE_ENDPOINT} to the control planes`, ({ checksums }) =>
       firstDrift(files, checksums),
     ),
-    reconcile: (_seen, step) =>
-      node.change({ purpose: 'write the API proxy', script: writeFiles(files) }, step),
+    reconcile(survey, step) {
+      const script = survey?.activeUnits.has('kubelet')
+        ? whileStopped(node, [API_PROXY], writeFiles(files))
+        : writeFiles(files);
+      return node.change({ purpose: 'write the API proxy', script }, step);
+    },
   };
 }
 
@@ -38,8 +43,6 @@ function proxyFiles({ source, controlPlanes }: Cluster): File[] {
       name: API_PROXY,
       namespace: 'kube-system',
       labels: { component: API_PROXY },
-      // A new configuration then makes a new pod.
-      annotations: { 'launchway/configuration': sha256(configuration) },
     },
     spec: {
       hostNetwork: true,

@@ -1,19 +1,11 @@
 import { NotYet } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
-import { sh } from '../../host/shell.ts';
 import type { Tunnel } from '../../kube/tunnel.ts';
 import type { Cluster } from '../cluster.ts';
 import { manifestPath } from '../layout.ts';
 import type { Node } from '../node.ts';
-import {
-  awaitComponent,
-  type Component,
-  crashLoop,
-  endBackOff,
-  generateManifests,
-  manifestDrift,
-} from '../static-pods.ts';
+import { awaitComponent, type Component, componentDrift, startComponents } from '../static-pods.ts';
 import type { Survey } from '../survey.ts';
 import { createOrMend } from './drift.ts';
 import { ETCD_MEMBER } from './etcd-member.ts';
@@ -21,21 +13,21 @@ import { ETCD_MEMBER } from './etcd-member.ts';
 const COMPONENTS: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 export function controlPlane(cluster: Cluster, node: Node): Resource<Survey> {
-  const outdated = (survey: Survey | undefined): Component[] =>
-    COMPONENTS.filter((name) => !survey || manifestDrift(cluster, node, survey, name));
   return {
     ...node.resource('control-plane', ETCD_MEMBER),
     async observe(step) {
       const survey = await node.survey(step);
       return COMPONENTS.some((name) => survey.checksums.has(manifestPath(name))) ? survey : undefined;
     },
-    diff: createOrMend('start the API server, controller manager and scheduler', (survey) => {
-      const drifts = COMPONENTS.flatMap((name) => manifestDrift(cluster, node, survey, name) ?? []);
-      return drifts.join('; ') || COMPONENTS.map((name) => crashLoop(survey, name)).find(Boolean);
-    }),
+    diff: createOrMend(
+      'start the API server, controller manager and scheduler',
+      (survey) =>
+        COMPONENTS.flatMap((name) => componentDrift(cluster, node, survey, name) ?? []).join('; ') ||
+        undefined,
+    ),
     reconcile(survey, step) {
-      const script = sh`${generateManifests(cluster, node, outdated(survey))}\n${endBackOff(survey, COMPONENTS)}`;
-      return node.change({ purpose: 'write the control plane', script }, step);
+      const drifted = COMPONENTS.filter((name) => !survey || componentDrift(cluster, node, survey, name));
+      return startComponents(cluster, node, drifted, step);
     },
     async ready(step) {
       const apiServer = cluster.access.apiServer(node.machine.host);

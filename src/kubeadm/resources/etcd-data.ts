@@ -6,9 +6,9 @@ import type { Step } from '../../engine/step.ts';
 import { sh } from '../../host/shell.ts';
 import { type Cluster, ETCD_ID } from '../cluster.ts';
 import { IDENTITY_KEY, startingFlags } from '../etcd.ts';
-import { ETCD_DATA, PORTS } from '../layout.ts';
+import { PORTS } from '../layout.ts';
 import type { Node } from '../node.ts';
-import { awaitComponent, endBackOff, generateManifests, stopComponents } from '../static-pods.ts';
+import { awaitComponent, type Component, discardEtcd, startComponents } from '../static-pods.ts';
 
 interface Seen {
   /** Why the data counts as lost, if it does. */
@@ -81,11 +81,12 @@ async function answersAsAnother({ access, ledger }: Cluster, holders: Node[], st
 }
 
 async function abandon({ nodes, controlPlanes, ledger }: Cluster, step: Step): Promise<void> {
-  const script = sh`
-    ${stopComponents(['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'])}
-    ${stopComponents(['etcd'])}
-    rm -rf ${ETCD_DATA}/member`;
-  await allFinished(controlPlanes.map((node) => node.change({ purpose: 'discard etcd', script }, step)));
+  const components: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
+  await allFinished(
+    controlPlanes.map((node) =>
+      node.change({ purpose: 'discard etcd', script: discardEtcd(node, components) }, step),
+    ),
+  );
   // A kubelet would go on watching from a revision that the new etcd has not reached. One that is down need not.
   const restart = { purpose: 'restart the kubelet', script: sh`systemctl try-restart kubelet` };
   await Promise.allSettled(nodes.map((node) => node.change(restart, step)));
@@ -97,14 +98,8 @@ async function abandon({ nodes, controlPlanes, ledger }: Cluster, step: Step): P
 async function found(cluster: Cluster, step: Step): Promise<void> {
   const { controlPlanes, access, ledger } = cluster;
   const etcdIdentity = randomUUID();
-  await allFinished(
-    controlPlanes.map(async (node) => {
-      const script = sh`
-        ${generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'new'))}
-        ${endBackOff(await node.survey(step), ['etcd'])}`;
-      await node.change({ purpose: 'start etcd', script }, step);
-    }),
-  );
+  const flags = startingFlags(cluster, 'new');
+  await allFinished(controlPlanes.map((node) => startComponents(cluster, node, ['etcd'], step, flags)));
   // One member that has a quorum behind it is enough. The others are waited for as members.
   const settled = new AbortController();
   const racing = { ...step, signal: AbortSignal.any([step.signal, settled.signal]) };

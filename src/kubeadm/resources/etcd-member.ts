@@ -4,20 +4,11 @@ import { Failure, NotYet } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
-import { sh } from '../../host/shell.ts';
 import type { EtcdClient, Member } from '../../kube/etcd-client.ts';
 import { type Cluster, ETCD_ID } from '../cluster.ts';
 import { IDENTITY_KEY, memberOf, peerUrl, startingFlags } from '../etcd.ts';
-import { ETCD_DATA } from '../layout.ts';
 import type { Node } from '../node.ts';
-import {
-  awaitComponent,
-  crashLoop,
-  endBackOff,
-  generateManifests,
-  manifestDrift,
-  stopComponents,
-} from '../static-pods.ts';
+import { awaitComponent, componentDrift, discardEtcd, startComponents } from '../static-pods.ts';
 import type { Survey } from '../survey.ts';
 import { createOrMend } from './drift.ts';
 import { dataLost } from './etcd-data.ts';
@@ -40,6 +31,7 @@ export function etcdMembers(cluster: Cluster): Resource<Seen>[] {
       controlPlanes.filter((other) => other !== node).map(({ machine }) => machine.host),
     );
     const { id, needs, inside } = node.resource(ETCD_MEMBER);
+    const whatIsWrong = (survey: Survey): string | undefined => componentDrift(cluster, node, survey, 'etcd');
     return {
       id,
       needs: [...needs, ETCD_ID],
@@ -53,17 +45,15 @@ export function etcdMembers(cluster: Cluster): Resource<Seen>[] {
         const members = await peers.members(step).catch(() => []);
         return { survey, isLearner: memberOf(node, members)?.isLearner === true };
       },
-      diff: createOrMend('join etcd', ({ survey, isLearner }) => {
-        const drift = manifestDrift(cluster, node, survey, 'etcd') ?? crashLoop(survey, 'etcd');
-        return drift ?? (isLearner ? 'it is still a learner' : undefined);
-      }),
+      diff: createOrMend(
+        'join etcd',
+        ({ survey, isLearner }) => whatIsWrong(survey) ?? (isLearner ? 'it is still a learner' : undefined),
+      ),
       async reconcile(seen, step) {
         if (!seen) return oneAtATime(() => rejoin(cluster, node, peers, step));
-        const isOutdated = manifestDrift(cluster, node, seen.survey, 'etcd') !== undefined;
-        const script = sh`
-          ${isOutdated ? [generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'existing'))] : []}
-          ${endBackOff(seen.survey, ['etcd'])}`;
-        await node.change({ purpose: 'restore etcd', script }, step);
+        if (whatIsWrong(seen.survey)) {
+          await startComponents(cluster, node, ['etcd'], step, startingFlags(cluster, 'existing'));
+        }
         if (seen.isLearner) await promote(node, peers, step);
       },
       async ready(step) {
@@ -84,14 +74,12 @@ async function rejoin(cluster: Cluster, node: Node, peers: EtcdClient, step: Ste
     async probe() {
       const identity = await peers.get(IDENTITY_KEY, step);
       if (identity !== cluster.ledger.state.etcdIdentity) throw new Failure(dataLost(node));
-      const wipe = sh`${stopComponents(['etcd'])}; rm -rf ${ETCD_DATA}/member`;
-      await node.change({ purpose: 'clear the old etcd member', script: wipe }, step);
+      await node.change({ purpose: 'clear the old etcd member', script: discardEtcd(node, ['etcd']) }, step);
       return enrol(node, peers, step);
     },
   });
   const enrolled = cluster.controlPlanes.filter((each) => memberOf(each, members));
-  const script = generateManifests(cluster, node, ['etcd'], startingFlags(cluster, 'existing', enrolled));
-  await node.change({ purpose: 'start etcd', script }, step);
+  await startComponents(cluster, node, ['etcd'], step, startingFlags(cluster, 'existing', enrolled));
   await promote(node, peers, step);
 }
 

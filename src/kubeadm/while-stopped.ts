@@ -1,0 +1,34 @@
+import { type Script, sh } from '../host/shell.ts';
+import type { Node } from './node.ts';
+
+/**
+ * Runs `work` with the kubelet and the containers of some static pods stopped.
+ *
+ * Left to itself, a kubelet that has not reached the API since it started never finishes replacing a
+ * static pod, and that pod may be the API's own. A restart also ends its back-off after crashes.
+ */
+export function whileStopped(node: Node, pods: string[], work: Script): Script {
+  const filters = pods.map((name) =>
+    Object.entries({
+      'pod.namespace': 'kube-system',
+      'pod.name': `${name}-${node.name}`,
+      'container.name': name,
+    })
+      .map(([label, value]) => `labels."io.kubernetes.${label}"==${value}`)
+      .join(','),
+  );
+  return sh`
+    export CONTAINERD_NAMESPACE=k8s.io
+    if systemctl is-active --quiet kubelet; then
+      trap 'systemctl start kubelet' EXIT
+      systemctl stop kubelet
+    fi
+    ids=$(ctr containers list --quiet ${filters})
+    running() { ctr tasks list --quiet | grep -Fx "$ids"; }
+    for signal in SIGTERM SIGKILL; do
+      for id in $(running); do ctr tasks kill --signal $signal "$id" || :; done
+      for _ in {1..25}; do running >/dev/null || break 2; sleep 0.2; done
+    done
+    if running >&2; then echo "these containers do not stop" >&2; exit 1; fi
+    ${work}`;
+}
