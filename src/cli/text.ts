@@ -1,7 +1,7 @@
 import { stripVTControlCharacters, styleText } from 'node:util';
+import type { Change } from '../engine/change.ts';
 import type { Plan } from '../engine/events.ts';
 import type { Finding } from '../engine/finding.ts';
-import type { Change } from '../engine/resource.ts';
 
 export type Paint = (style: Parameters<typeof styleText>[0], text: string) => string;
 

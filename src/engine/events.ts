@@ -1,5 +1,5 @@
+import type { Change } from './change.ts';
 import type { Finding } from './finding.ts';
-import type { Change } from './resource.ts';
 
 export interface Plan {
   changes: Change[];

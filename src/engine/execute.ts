@@ -1,7 +1,8 @@
+import type { Change } from './change.ts';
 import type { Event } from './events.ts';
 import { distinct, type Finding, findingsOf } from './finding.ts';
 import { dependants, type Vertex } from './graph.ts';
-import type { Change, Removable, Resource } from './resource.ts';
+import type { Removable, Resource } from './resource.ts';
 import { type Limits, schedule } from './scheduler.ts';
 import type { Step } from './step.ts';
 import { waitFor } from './wait.ts';

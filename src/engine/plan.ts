@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
+import type { Change } from './change.ts';
 import type { Plan } from './events.ts';
 import { distinct, type Finding, findingsOf } from './finding.ts';
-import type { Change, Observable } from './resource.ts';
+import type { Observable } from './resource.ts';
 import { schedule } from './scheduler.ts';
 import type { Step } from './step.ts';
 

@@ -1,15 +1,5 @@
+import type { Difference } from './change.ts';
 import type { Step } from './step.ts';
-
-export interface Difference {
-  action: 'create' | 'update' | 'replace' | 'delete';
-  reason: string;
-  /** What would be lost for good. Such a change needs consent by resource id. */
-  dataLoss?: string;
-}
-
-export interface Change extends Difference {
-  id: string;
-}
 
 /** The half of a resource that cannot change anything, and so the only half that a plan gets. */
 export interface Observable<Seen = unknown> {

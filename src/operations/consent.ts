@@ -1,9 +1,9 @@
 import { once } from 'node:events';
+import type { Change } from '../engine/change.ts';
 import type { Plan } from '../engine/events.ts';
 import type { Policy } from '../engine/execute.ts';
 import { Failure, type FindingText } from '../engine/finding.ts';
 import type { Assessment } from '../engine/plan.ts';
-import type { Change } from '../engine/resource.ts';
 import type { Step } from '../engine/step.ts';
 
 export interface Confirmation {

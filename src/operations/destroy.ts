@@ -1,9 +1,9 @@
+import type { Change } from '../engine/change.ts';
 import type { Result } from '../engine/events.ts';
 import { dismantle } from '../engine/execute.ts';
 import { Failure } from '../engine/finding.ts';
 import { inDependencyOrder } from '../engine/graph.ts';
 import { makePlan } from '../engine/plan.ts';
-import type { Change } from '../engine/resource.ts';
 import { IDENTITY_ID } from '../kubeadm/resources/identity.ts';
 import { openPlatform } from './blueprint.ts';
 import { type Confirmation, confirmOrStop } from './consent.ts';

@@ -1,8 +1,8 @@
 import type { Result } from '../engine/events.ts';
 import { Failure } from '../engine/finding.ts';
 import { type Kubeconfig, kubeconfigOf, mergeKubeconfig } from '../kube/kubeconfig.ts';
-import { ADMIN_GROUP } from '../kubeadm/resources/kubeadm-objects.ts';
 import { issueClientCertificate } from '../kubeadm/pki.ts';
+import { ADMIN_GROUP } from '../kubeadm/resources/kubeadm-objects.ts';
 import { openPlatform, requireState } from './blueprint.ts';
 import { type Options, operate } from './operate.ts';
 

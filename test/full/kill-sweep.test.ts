@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { APPLY_POINTS, DESTROY_POINTS } from './kill-points.ts';
 import { engineContents, NOTHING, TestCluster, workers } from '../support/test-cluster.ts';
+import { APPLY_POINTS, DESTROY_POINTS } from './kill-points.ts';
 
 const rounds = APPLY_POINTS.map((point, index) => [point, DESTROY_POINTS[index % DESTROY_POINTS.length]]);
 

@@ -1,4 +1,4 @@
-import type { Difference } from '../../engine/resource.ts';
+import type { Difference } from '../../engine/change.ts';
 
 /** The usual diff: create what is absent, and otherwise mend it if anything is wrong. */
 export function createOrMend<Seen>(

@@ -2,10 +2,10 @@ import { X509Certificate } from 'node:crypto';
 import type { Resource } from '../../engine/resource.ts';
 import { type File, firstDrift, writeFiles } from '../../host/files.ts';
 import { type Script, sh } from '../../host/shell.ts';
+import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import type { KeyPair } from '../../state/state.ts';
 import type { Cluster } from '../cluster.ts';
 import { kubeletConfiguration } from '../configuration.ts';
-import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import {
   CRI_SOCKET,
   KUBELET_CERTIFICATE,
