@@ -56,13 +56,13 @@ export async function plan(flags: Flags & { exitCode?: boolean }): Promise<numbe
   return session.finish(result) || (flags.exitCode && result.changes > 0 ? CHANGES_PENDING : 0);
 }
 
-export async function apply(flags: Flags & { expect?: string; allowDataLoss?: string }): Promise<number> {
+export async function apply(flags: Flags & { expect?: string; allowDataLoss?: string[] }): Promise<number> {
   const session = await Session.withProgress(flags);
   const result = await (await import('../operations/apply.ts')).apply({
     ...session.options,
     confirm: session.asking('Apply these changes?'),
     expect: flags.expect,
-    allowDataLoss: flags.allowDataLoss?.split(',').map((id) => id.trim()),
+    allowDataLoss: flags.allowDataLoss,
   });
   const summary = `${counted(result.changes, 'change')} in ${formatDuration(performance.now())}`;
   const hint = suggestions([
@@ -77,10 +77,14 @@ export async function apply(flags: Flags & { expect?: string; allowDataLoss?: st
   );
 }
 
-export async function destroy(flags: Flags): Promise<number> {
+export async function destroy(flags: Flags & { allowDataLoss?: string[] }): Promise<number> {
   const session = await Session.withProgress(flags);
   const confirm = session.asking('Remove these, and all the data in the cluster?');
-  const result = await (await import('../operations/destroy.ts')).destroy({ ...session.options, confirm });
+  const result = await (await import('../operations/destroy.ts')).destroy({
+    ...session.options,
+    confirm,
+    allowDataLoss: flags.allowDataLoss,
+  });
   const success = result.changes > 0 ? '✔ Nothing of the cluster is left.' : 'There was nothing to remove.';
   return session.finish(result, success, `Run \`${next(flags, 'destroy')}\` again to continue.`);
 }
@@ -129,8 +133,10 @@ export async function kubeconfig(
 
 export async function ssh(flags: Flags, [node = '', ...command]: string[]): Promise<number> {
   const session = new Session(flags);
-  const result = await (await import('../operations/ssh.ts')).ssh(node, command, session.options);
-  return session.finish(result) || (result.exitStatus ?? 0);
+  const output = flags.json ? process.stderr : process.stdout;
+  const result = await (await import('../operations/ssh.ts')).ssh(node, command, output, session.options);
+  // A command that ran has spoken for itself.
+  return result.exitStatus ?? session.finish(result);
 }
 
 async function artifacts(verb: 'fetch' | 'list', flags: Flags): Promise<number> {

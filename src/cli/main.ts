@@ -14,6 +14,10 @@ function duration(text: string): number {
   return ms;
 }
 
+function list(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((item) => item.trim())];
+}
+
 function action(name: keyof typeof Commands): (this: Command) => Promise<void> {
   return async function () {
     const commands = await import('./commands.ts');
@@ -48,12 +52,13 @@ program
   .description('make the cluster match the file, and see that it works')
   .option('-y, --yes', 'do not ask')
   .option('--expect <digest>', 'apply only the plan that has this digest')
-  .option('--allow-data-loss <ids>', 'let these resources, separated by commas, lose data')
+  .option('--allow-data-loss <ids>', 'let these resources, separated by commas, lose data', list)
   .action(action('apply'));
 program
   .command('destroy')
   .description('remove the cluster and all its data')
   .option('-y, --yes', 'do not ask')
+  .option('--allow-data-loss <ids>', 'also remove what destroy lists as in doubt', list)
   .action(action('destroy'));
 program.command('status').description('show the cluster and its nodes').action(action('status'));
 program

@@ -3,8 +3,11 @@ import { stringify } from 'yaml';
 import { z } from 'zod';
 import { Failure, ignoreMissing } from '../engine/finding.ts';
 import type { Resource } from '../engine/resource.ts';
+import { crossCheck } from './cross-checks.ts';
 import { dotted } from './explain.ts';
+import type { ClusterFile } from './load.ts';
 import { describeMove, movedPins, type Pins, pinsSchema } from './pins.ts';
+import { minorOf, SUPPORTED_MINORS } from './versions.ts';
 import { readText, YamlSource } from './yaml-source.ts';
 
 const FORMAT_VERSION = 1;
@@ -45,6 +48,25 @@ export async function readLockFile(clusterFile: string): Promise<Pins | undefine
   }
   const { formatVersion: _, ...pins } = data;
   return pins;
+}
+
+/** The cluster file was checked alone. What the lock file adds to it must fit as well. */
+export function checkPins({ path, spec }: ClusterFile, pins: Pins): Pins {
+  const problems = crossCheck({ ...spec, network: pins.network });
+  if (!SUPPORTED_MINORS.includes(minorOf(pins.kubernetes))) {
+    const cause = `it pins Kubernetes ${pins.kubernetes}, which Launchway does not support`;
+    problems.push({
+      code: 'version-unsupported',
+      path: [],
+      cause,
+      fix: 'run `launchway lock update kubernetes`',
+    });
+  }
+  if (problems.length === 0) return pins;
+  const subject = lockFilePath(path);
+  throw new Failure(
+    ...problems.map(({ code = 'value-invalid', cause, fix }) => ({ code, subject, cause, fix })),
+  );
 }
 
 export async function writeLockFile(clusterFile: string, pins: Pins): Promise<void> {

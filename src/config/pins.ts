@@ -1,5 +1,4 @@
 import { z } from 'zod';
-import { kubernetesVersion } from './fields.ts';
 import {
   artifactSource,
   type ClusterSpec,
@@ -14,7 +13,7 @@ const patchVersion = z.string().regex(/^\d+\.\d+\.\d+$/, 'expected a version suc
 
 /** Every version and default that shapes a running cluster. */
 export const pinsSchema = z.strictObject({
-  kubernetes: patchVersion.pipe(kubernetesVersion),
+  kubernetes: patchVersion,
   network: z.strictObject({ plugin: networkPlugin, podCidr, serviceCidr }),
   source: artifactSource,
   /** The inputs of source `packages`. Debian's revisions float, so that security fixes arrive. */

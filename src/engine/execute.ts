@@ -83,6 +83,7 @@ async function walk<V extends Vertex>(
 ): Promise<Report> {
   for (const { id, needs } of vertices) run.emit({ type: 'queued', id, needs });
 
+  const cutShort: string[] = [];
   const visits = await schedule<V, Visit>(vertices, limits, async (vertex, needed) => {
     const began = Date.now();
     const visit: Visit = { outcome: 'blocked', changed: false, findings: [] };
@@ -93,7 +94,9 @@ async function walk<V extends Vertex>(
         });
         visit.outcome = visit.changed ? 'changed' : 'unchanged';
       } catch (error) {
-        if (error !== run.signal.reason) {
+        if (error === run.signal.reason) {
+          cutShort.push(vertex.id);
+        } else {
           visit.outcome = 'failed';
           visit.findings = findingsOf(error, vertex.id);
         }
@@ -104,8 +107,12 @@ async function walk<V extends Vertex>(
   });
 
   const stopped = run.signal.aborted ? findingsOf(run.signal.reason, run.id) : [];
+  const evidence = cutShort.length > 0 ? [`still at work: ${cutShort.join(', ')}`] : [];
   return {
     changes: visits.filter(({ changed }) => changed).length,
-    findings: distinct([...visits.flatMap(({ findings }) => findings), ...stopped]),
+    findings: distinct([
+      ...visits.flatMap(({ findings }) => findings),
+      ...stopped.map((each) => ({ ...each, evidence })),
+    ]),
   };
 }

@@ -11,7 +11,7 @@ export interface Host {
   /** A connection to a port on the machine's own loopback address. */
   connect(port: number): Duplex;
   /** Runs a command, or else a shell, on the user's terminal, and returns its status. */
-  enter(command: string[], signal: AbortSignal): Promise<number>;
+  enter(command: string[], output: NodeJS.WriteStream, signal: AbortSignal): Promise<number>;
 }
 
 export interface Command {

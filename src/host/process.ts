@@ -124,9 +124,13 @@ export function streamThrough(command: string[]): Duplex {
 }
 
 /** Gives the terminal to a program, and returns its status. */
-export function runInTerminal([program = '', ...args]: string[], signal: AbortSignal): Promise<number> {
+export function runInTerminal(
+  [program = '', ...args]: string[],
+  output: NodeJS.WriteStream,
+  signal: AbortSignal,
+): Promise<number> {
   return new Promise((resolve, reject) => {
-    spawn(program, args, { stdio: 'inherit', signal })
+    spawn(program, args, { stdio: ['inherit', output, 'inherit'], signal })
       .once('error', (error) => reject(signal.aborted ? signal.reason : error))
       .once('close', (code) => resolve(code ?? 1));
   });

@@ -116,6 +116,8 @@ export function kubeadmPhases(
   const content = documents.map((document) => `---\n${JSON.stringify(document, null, 2)}\n`).join('');
   const kubeadm = programPath('kubeadm', cluster.pins.kubernetes);
   return sh`
+    # kubeadm would copy these into the control plane, whose traffic stays inside the cluster.
+    unset {http,https,all,no,ftp}_proxy {HTTP,HTTPS,ALL,NO,FTP}_PROXY
     ${writeFiles([{ path, content }])}
     ${phases.map((phase) => sh`${kubeadm} init phase ${phase.split(' ')} --config ${path}`)}`;
 }

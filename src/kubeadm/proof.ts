@@ -1,6 +1,6 @@
 import { combine, watchNode } from '../diagnosis/node-rules.ts';
 import { diagnosePods, podState } from '../diagnosis/pod-rules.ts';
-import { messageOf, NotYet } from '../engine/finding.ts';
+import { type Finding, messageOf, NotYet } from '../engine/finding.ts';
 import type { Step } from '../engine/step.ts';
 import { waitFor } from '../engine/wait.ts';
 import { isReady, type NodeObject, type Pod, readiness, systemPods } from '../kube/objects.ts';
@@ -10,7 +10,7 @@ import { DNS_SELECTOR } from './resources/coredns.ts';
 import { clearTrial, reachServiceFrom, startTrial, TRIAL_SELECTOR, trialWasLeft } from './trial.ts';
 
 const START_SECONDS = 300;
-const TRIAL_SECONDS = 90;
+const TRAFFIC_SECONDS = 45;
 const MOST_NODES_DIAGNOSED = 3;
 
 /**
@@ -18,33 +18,58 @@ const MOST_NODES_DIAGNOSED = 3;
  * that takes new pods on every node. An unchanged cluster is first tried from a pod that it has.
  */
 export async function proveCluster(cluster: Cluster, wasChanged: boolean, step: Step): Promise<void> {
-  const persist = <T>(awaited: string, probe: () => Promise<T>): Promise<T> =>
-    waitFor(step, { subject: step.id, awaited, seconds: TRIAL_SECONDS, probe });
-  const awaitSystemPods = async (): Promise<Pod[]> => {
-    await awaitPods(cluster, 'kube-proxy', 'k8s-app=kube-proxy', cluster.nodes.length, START_SECONDS, step);
-    return awaitPods(cluster, 'CoreDNS', DNS_SELECTOR, 1, START_SECONDS, step);
-  };
+  const persist = <T>(probe: () => Promise<T>): Promise<T> =>
+    waitFor(step, { subject: step.id, awaited: 'the API', seconds: START_SECONDS, probe });
 
   await awaitNodes(cluster, step);
-  if (!wasChanged && !(await persist('the API', () => trialWasLeft(cluster, step)))) {
-    const [dnsPod] = await awaitSystemPods();
-    try {
-      if (dnsPod) return await reachServiceFrom(dnsPod, cluster, step);
-    } catch (error) {
-      step.emit({ type: 'detail', id: step.id, text: `the quick trial failed: ${messageOf(error)}` });
-    }
-  }
-  await persist('the API to accept pods', () => startTrial(cluster, step));
-  await awaitSystemPods();
+  const isSettled = !wasChanged && !(await persist(() => trialWasLeft(cluster, step)));
+  if (isSettled && (await passesQuickTrial(cluster, step))) return;
+
+  await persist(() => startTrial(cluster, step));
+  await awaitAddOns(cluster, step);
+  const trial = { selector: TRIAL_SELECTOR, atLeast: cluster.nodes.length };
   await awaitPods(
     cluster,
-    'pods to reach a Service by name',
-    TRIAL_SELECTOR,
-    cluster.nodes.length,
-    TRIAL_SECONDS,
+    { ...trial, awaited: 'trial pods', isDone: ({ status }) => status.phase === 'Running' },
     step,
   );
-  await persist('the API', () => clearTrial(cluster, step));
+  await awaitPods(
+    cluster,
+    { ...trial, awaited: 'pods to reach a Service', seconds: TRAFFIC_SECONDS, reword: asUnreachable },
+    step,
+  );
+  await persist(() => clearTrial(cluster, step));
+}
+
+async function passesQuickTrial(cluster: Cluster, step: Step): Promise<boolean> {
+  const [dnsPod] = await awaitAddOns(cluster, step);
+  try {
+    if (dnsPod) await reachServiceFrom(dnsPod, cluster, step);
+    return dnsPod !== undefined;
+  } catch (error) {
+    step.emit({ type: 'detail', id: step.id, text: `the quick trial failed: ${messageOf(error)}` });
+    return false;
+  }
+}
+
+/** Returns CoreDNS's pods. */
+async function awaitAddOns(cluster: Cluster, step: Step): Promise<Pod[]> {
+  await awaitPods(
+    cluster,
+    { awaited: 'kube-proxy', selector: 'k8s-app=kube-proxy', atLeast: cluster.nodes.length },
+    step,
+  );
+  return awaitPods(cluster, { awaited: 'CoreDNS', selector: DNS_SELECTOR, atLeast: 1 }, step);
+}
+
+/** A trial pod that runs is unready for one reason only. */
+function asUnreachable(notReady: Finding): Finding {
+  return {
+    ...notReady,
+    code: 'service-unreachable',
+    cause: 'the pod runs, but a Service name does not lead it to a pod on another node',
+    fix: "check that no firewall drops the pod range between nodes, and read kube-proxy's log on that node",
+  };
 }
 
 function awaitNodes({ nodes, access }: Cluster, step: Step): Promise<void> {
@@ -58,52 +83,65 @@ function awaitNodes({ nodes, access }: Cluster, step: Step): Promise<void> {
     awaited: 'nodes to be Ready',
     seconds: START_SECONDS,
     async probe() {
-      const live = new Map(
-        (await access.kube.list<NodeObject>('/api/v1/nodes', step)).map((it) => [it.metadata.name, it]),
-      );
-      const conditionOf = (name: string): ReturnType<typeof readiness> => {
-        const object = live.get(name);
-        return object && readiness(object);
-      };
-      pending = watched.filter(({ name }) => conditionOf(name)?.status !== 'True');
+      const live = await access.kube.list<NodeObject>('/api/v1/nodes', step);
+      const conditions = new Map(live.map((object) => [object.metadata.name, readiness(object)]));
+      pending = watched.filter(({ name }) => conditions.get(name)?.status !== 'True');
       const [first] = pending;
       if (!first) return;
       const more = pending.length > 1 ? ` (and ${pending.length - 1} more)` : '';
-      throw new NotYet(
-        `${first.name}${more}: ${conditionOf(first.name)?.message ?? 'its kubelet has not reported'}`,
-      );
+      const reason = conditions.get(first.name)?.message ?? 'its kubelet has not reported';
+      throw new NotYet(`${first.name}${more}: ${reason}`);
     },
-    diagnose: async (looking) =>
-      combine(
-        await Promise.all(pending.slice(0, MOST_NODES_DIAGNOSED).map(({ diagnose }) => diagnose(looking))),
-      ),
+    async diagnose(looking) {
+      const diagnoses = pending.slice(0, MOST_NODES_DIAGNOSED).map(({ diagnose }) => diagnose(looking));
+      return combine(await Promise.all(diagnoses));
+    },
   });
 }
 
-function awaitPods(
-  { nodes, access }: Cluster,
-  awaited: string,
-  selector: string,
-  atLeast: number,
-  seconds: number,
-  step: Step,
-): Promise<Pod[]> {
-  let pods: Pod[] = [];
+interface PodWait {
+  awaited: string;
+  selector: string;
+  atLeast: number;
+  seconds?: number;
+  isDone?: (pod: Pod) => boolean;
+  reword?: (finding: Finding) => Finding;
+}
+
+function awaitPods({ nodes, access }: Cluster, wait: PodWait, step: Step): Promise<Pod[]> {
+  const {
+    awaited,
+    selector,
+    atLeast,
+    seconds = START_SECONDS,
+    isDone = isReady,
+    reword = (same) => same,
+  } = wait;
   const hosts = nodes.map(({ machine }) => machine.host);
+  let late: Pod[] = [];
   return waitFor(step, {
     subject: step.id,
     awaited,
     seconds,
     async probe() {
-      pods = (await access.kube.list<Pod>(systemPods(selector), step)).filter(
+      const all = (await access.kube.list<Pod>(systemPods(selector), step)).filter(
         (pod) => !pod.metadata.deletionTimestamp,
       );
-      const late = pods.find((pod) => !isReady(pod));
-      if (late)
-        throw new NotYet(`${late.metadata.name} on ${late.spec.nodeName ?? 'no node'} is ${podState(late)}`);
+      // An evicted pod stays on record beside the one that replaced it.
+      const living = all.filter(({ status }) => status.phase !== 'Failed' && status.phase !== 'Succeeded');
+      const pods = living.length < atLeast ? all : living;
+      late = pods.filter((pod) => !isDone(pod));
+      const [first] = late;
+      if (first)
+        throw new NotYet(
+          `${first.metadata.name} on ${first.spec.nodeName ?? 'no node'} is ${podState(first)}`,
+        );
       if (pods.length < atLeast) throw new NotYet(`${pods.length} of ${atLeast} pods exist`);
       return pods;
     },
-    diagnose: (looking) => diagnosePods(pods, access.kube, hosts, looking),
+    async diagnose(looking) {
+      const { findings, hopeless } = await diagnosePods(late, access.kube, hosts, looking);
+      return { findings: findings.map(reword), hopeless };
+    },
   });
 }

@@ -89,7 +89,12 @@ export async function awaitComponent<T>(
   });
 }
 
-/** Stops components for good, and removes etcd's data. */
+/** Stops components for good, and sets etcd's data aside, in case it was the last copy of something. */
 export function discardEtcd(node: Node, components: Component[]): Script {
-  return whileStopped(node, components, sh`rm -rf ${components.map(manifestPath)} ${ETCD_DATA}/member`);
+  const discard = sh`
+    rm -f ${components.map(manifestPath)}
+    cd ${ETCD_DATA} 2>/dev/null && [ -d member ] || exit 0
+    rm -rf ${ETCD_DATA}-discarded
+    mv member ${ETCD_DATA}-discarded`;
+  return whileStopped(node, components, discard);
 }

@@ -4,7 +4,7 @@ import { findingsOf } from '../engine/finding.ts';
 import { substep } from '../engine/step.ts';
 import { LIMITS } from '../kubeadm/graph.ts';
 import { proveCluster } from '../kubeadm/proof.ts';
-import { drawBlueprint, pinsFor, review } from './blueprint.ts';
+import { drawBlueprint, forgetObservations, pinsFor, review } from './blueprint.ts';
 import { agree, type Consent } from './consent.ts';
 import { type Options, operate } from './operate.ts';
 
@@ -15,7 +15,10 @@ export function apply(options: ApplyOptions = {}): Promise<Result> {
   return operate({ command: 'apply', checkPaths: true }, options, async (run) => {
     const pins = await pinsFor(run);
     const blueprint = await drawBlueprint(run, pins, await run.lock());
-    const policy = await agree(await review(blueprint, run), options, run.step);
+    const assessment = await review(blueprint, run);
+    const policy = await agree(assessment, options, run.step);
+    // The question may have stood open for hours.
+    if (assessment.scope.size > 0) forgetObservations(blueprint);
 
     const { platform, cluster, resources } = blueprint;
     const { changes, findings } = await converge(resources, { ...policy, limits: LIMITS }, run.step);

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Cache, cacheFolder } from '../artifacts/cache.ts';
 import { openSource } from '../artifacts/open-source.ts';
 import { slash24At } from '../config/cidr.ts';
-import { lockFile, readLockFile } from '../config/lock-file.ts';
+import { checkPins, lockFile, readLockFile } from '../config/lock-file.ts';
 import { nodesOf } from '../config/nodes.ts';
 import { type Pins, resolvePins } from '../config/pins.ts';
 import { Failure } from '../engine/finding.ts';
@@ -27,8 +27,12 @@ export interface Blueprint {
   resources: Resource[];
 }
 
+export async function pinnedSoFar({ file, store }: Pick<Run, 'file' | 'store'>): Promise<Pins | undefined> {
+  return (await readLockFile(file.path)) ?? (await store.read())?.pins;
+}
+
 export async function pinsFor({ file, store }: Run): Promise<Pins> {
-  return resolvePins(file.spec, (await readLockFile(file.path)) ?? (await store.read())?.pins);
+  return checkPins(file, resolvePins(file.spec, await pinnedSoFar({ file, store })));
 }
 
 export function openPlatform({ file, store, step }: Run, stored: State | undefined): Promise<Platform> {
@@ -115,6 +119,11 @@ export async function review({ cluster, resources }: Blueprint, { file, step }: 
   if (assessment.refusals.length > 0) throw new Failure(...assessment.refusals);
   step.emit({ type: 'plan', plan: assessment.plan });
   return assessment;
+}
+
+export function forgetObservations({ platform, cluster }: Blueprint): void {
+  platform.forget();
+  for (const node of cluster.nodes) node.forgetSurvey();
 }
 
 async function readUserArchives({ file, step }: Run): Promise<Cluster['userArchives']> {

@@ -1,25 +1,27 @@
 import type { Change } from '../engine/change.ts';
-import type { Result } from '../engine/events.ts';
+import type { Plan, Result } from '../engine/events.ts';
 import { dismantle } from '../engine/execute.ts';
 import { Failure } from '../engine/finding.ts';
 import { inDependencyOrder } from '../engine/graph.ts';
 import { makePlan } from '../engine/plan.ts';
+import type { Removable } from '../engine/resource.ts';
 import { IDENTITY_ID } from '../kubeadm/resources/identity.ts';
 import { openPlatform } from './blueprint.ts';
-import { type Confirmation, confirmOrStop } from './consent.ts';
+import { type Consent, confirmOrStop } from './consent.ts';
 import { type Options, operate } from './operate.ts';
 
-export interface DestroyOptions extends Options, Confirmation {}
+export interface DestroyOptions extends Options, Omit<Consent, 'expect'> {}
 
 /** Removes everything that carries the cluster's labels, and then its keys. */
 export function destroy(options: DestroyOptions = {}): Promise<Result> {
   return operate({ command: 'destroy' }, options, async (run) => {
     const { file, store, step } = run;
+    const { name } = file.spec;
     if (file.spec.protect) {
       const fix = `if you mean it, remove \`protect: true\` from ${file.path}`;
       throw new Failure({
         code: 'protected',
-        subject: file.spec.name,
+        subject: name,
         cause: 'the cluster is protected',
         fix,
       });
@@ -27,34 +29,41 @@ export function destroy(options: DestroyOptions = {}): Promise<Result> {
     const writer = await run.lock();
     const stored = await store.read();
     const platform = await openPlatform(run, stored);
-    const belongings = await platform.belongings(step);
+    const { resources, doubt } = await platform.belongings(step);
 
-    const reason = stored
-      ? `of cluster ${file.spec.name}`
-      : `found by its labels; the state of ${file.spec.name} is gone`;
-    const removals = inDependencyOrder(belongings)
-      .reverse()
-      .map(({ id }): Change => ({ id, action: 'delete', reason }));
-    if (stored)
-      removals.push({ id: IDENTITY_ID, action: 'delete', reason: "the cluster's identity and keys" });
-    const plan = makePlan(removals, [], file.spec.name);
+    const plan = removalPlan(name, resources, stored !== undefined);
     step.emit({ type: 'plan', plan });
-    if (removals.length > 0) await confirmOrStop(plan, options, step);
+    if (doubt && !options.allowDataLoss?.includes(name)) {
+      const fix = `if that cluster is yours to remove, add --allow-data-loss ${name}`;
+      throw new Failure({ code: 'data-loss-refused', subject: name, cause: doubt, fix });
+    }
+    if (plan.changes.length > 0) await confirmOrStop(plan, options, step);
 
-    const { changes, findings } = await dismantle(belongings, step);
+    platform.forget();
+    const { changes, findings } = await dismantle(resources, step);
     if (findings.length > 0) return { changes, findings };
-    const left = await platform.belongings(step);
+    platform.forget();
+    const { resources: left } = await platform.belongings(step);
     if (left.length > 0) {
       const cause = `these appeared while it ran: ${left.map(({ id }) => id).join(', ')}`;
       throw new Failure({
         code: 'leftovers',
-        subject: file.spec.name,
+        subject: name,
         cause,
         fix: 'run `launchway destroy` again',
       });
     }
     // Last, so that a destroy that is cut off still knows what is its own.
     await writer.erase();
-    return { changes: changes + (stored ? 1 : 0) };
+    return { changes: changes + (stored ? 1 : 0), findings: platform.unsearched };
   });
+}
+
+function removalPlan(cluster: string, resources: Removable[], hasState: boolean): Plan {
+  const reason = hasState ? `of cluster ${cluster}` : `found by its labels; the state of ${cluster} is gone`;
+  const ids = inDependencyOrder(resources).map(({ id }) => id);
+  const removals = ids.reverse().map((id): Change => ({ id, action: 'delete', reason }));
+  if (hasState)
+    removals.push({ id: IDENTITY_ID, action: 'delete', reason: "the cluster's identity and keys" });
+  return makePlan(removals, [], cluster);
 }

@@ -1,8 +1,8 @@
-import { readLockFile, writeLockFile } from '../config/lock-file.ts';
+import { checkPins, readLockFile, writeLockFile } from '../config/lock-file.ts';
 import { describeMove, movedPins, resolvePins } from '../config/pins.ts';
 import type { Result } from '../engine/events.ts';
 import { Failure } from '../engine/finding.ts';
-import { pinsFor } from './blueprint.ts';
+import { pinnedSoFar } from './blueprint.ts';
 import { type Options, operate } from './operate.ts';
 
 const NAMES = ['kubernetes', 'network', 'source', 'packages'];
@@ -18,12 +18,12 @@ export function lockUpdate(
       throw new Failure({ code: 'usage', subject: name, cause: 'the lock file has no such entry', fix });
     }
     const { path, spec } = run.file;
-    const current = await pinsFor(run);
+    const current = (await pinnedSoFar(run)) ?? {};
     await run.lock();
     const kept = Object.fromEntries(
       Object.entries(current).filter(([key]) => name !== undefined && key !== name),
     );
-    const pins = resolvePins(spec, kept);
+    const pins = checkPins(run.file, resolvePins(spec, kept));
     const moved = movedPins(await readLockFile(path), pins).map(describeMove);
     if (moved.length > 0) await writeLockFile(path, pins);
     return { changes: moved.length, moved };

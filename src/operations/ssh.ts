@@ -1,6 +1,6 @@
 import { similar } from '../config/explain.ts';
 import type { Result } from '../engine/events.ts';
-import { Failure } from '../engine/finding.ts';
+import { Failure, finding } from '../engine/finding.ts';
 import { openPlatform, requireState } from './blueprint.ts';
 import { type Options, operate } from './operate.ts';
 
@@ -8,6 +8,7 @@ import { type Options, operate } from './operate.ts';
 export function ssh(
   node: string,
   command: string[],
+  output: NodeJS.WriteStream,
   options: Options,
 ): Promise<Result & { exitStatus?: number }> {
   return operate({ command: 'ssh' }, options, async (run) => {
@@ -33,6 +34,9 @@ export function ssh(
         fix: 'run `launchway apply`',
       });
     }
-    return { exitStatus: await platform.machine(state, node).host.enter(command, run.step.signal) };
+    const exitStatus = await platform.machine(state, node).host.enter(command, output, run.step.signal);
+    const cause = `the command exited with status ${exitStatus}`;
+    const failed = finding({ code: 'command-failed', subject: node, cause, fix: 'see its own output' });
+    return { exitStatus, findings: exitStatus === 0 ? [] : [failed] };
   });
 }

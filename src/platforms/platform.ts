@@ -14,9 +14,17 @@ export interface Opening {
   stateLocation: string;
 }
 
+export interface Belongings {
+  resources: Removable[];
+  /** Why they might be someone else's after all, when there is no state to tell by. */
+  doubt?: string;
+}
+
 /** A connection to wherever machines come from. Opening one changes nothing. */
 export interface Platform {
   readonly traits: MachineTraits;
+  /** Warnings about places where the cluster might be, but that could not be searched. */
+  readonly unsearched: Finding[];
   /** The platform's part of the state: what was stored, with whatever is still open decided. */
   decide(network: State['pins']['network'], step: Step): Promise<State['platform']>;
   /** Errors stop a plan or an apply before anything is changed. */
@@ -29,5 +37,7 @@ export interface Platform {
   endpoint(state: State): string;
   awaitEndpoint(state: State, credentials: () => Promise<Credentials>, step: Step): Promise<void>;
   /** Everything that carries the cluster's labels, whatever the file now says. Needs no state. */
-  belongings(step: Step): Promise<Removable[]>;
+  belongings(step: Step): Promise<Belongings>;
+  /** Drops what it has looked up, so that the next look is fresh. */
+  forget(): void;
 }

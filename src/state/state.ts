@@ -44,6 +44,7 @@ const stateSchema = z.strictObject({
   platform: z.strictObject({
     type: z.literal('local'),
     engine: z.enum(['podman', 'docker']),
+    engineId: z.string(),
     apiPort: z.int(),
     subnet: z.cidrv4(),
   }),

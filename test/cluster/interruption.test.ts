@@ -25,9 +25,10 @@ test('an apply that is killed again and again finishes, with the keys that it fi
   await cluster.interrupt('apply', { id: 'container/', delayMs: 300 });
   const { keys } = cluster.state;
 
-  const running = eventually(() => descendants().join(), 60).toContain('podman exec');
-  await cluster.interrupt('apply', { type: 'transfer', id: 'images/cp-1', delayMs: 1000 });
-  await running;
+  await Promise.all([
+    eventually(() => descendants().join(), 60).toContain('podman exec'),
+    cluster.interrupt('apply', { type: 'transfer', id: 'images/cp-1', delayMs: 1000 }),
+  ]);
   await eventually(descendants, 5).toEqual([]);
 
   const { result, stoppedInMs } = await cluster.interrupt(

@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { renameSync, rmSync } from 'node:fs';
 import { afterAll, expect, test } from 'vitest';
 import { engineContents, TestCluster } from '../support/test-cluster.ts';
 
@@ -30,6 +30,10 @@ test('without state nothing is made twice, and destroy finds it all and spares t
     'volume/lost-cp-1',
   ]);
   expect(await engineContents()).toEqual(both);
+
+  renameSync(lost.folder, `${lost.folder} moved`);
+  expect(await namesake.run('destroy', '--yes')).toMatchObject({ status: 1, codes: ['data-loss-refused'] });
+  renameSync(`${lost.folder} moved`, lost.folder);
 
   await lost.destroy();
   expect(await engineContents()).toEqual(neighbourAlone);

@@ -58,6 +58,18 @@ test("pods resolve outside names through a resolver on the node's loopback addre
   );
 });
 
+test('a firewall between nodes is named, and no rerun passes until it is gone', async () => {
+  const rules =
+    'table ip wall { chain in { type filter hook prerouting priority -300; ip saddr 10.244.0.0/24 drop; }; }';
+  await cluster.onNode('web-1', `nft '${rules}'; systemctl stop kubelet`);
+  for (const timeout of ['3m', '20s']) {
+    const { status, codes } = await cluster.run('apply', '--yes', '--timeout', timeout);
+    expect([status, codes[0]]).toEqual([1, 'service-unreachable']);
+  }
+  await cluster.onNode('web-1', 'nft delete table ip wall');
+  await cluster.apply();
+});
+
 test("a sole control plane's container is replaced, and its disk keeps the data", async () => {
   await kubectl('create', 'configmap', 'kept');
   await podman('rm', '--force', '--volumes', '--time', '0', 'edits-cp-1');

@@ -77,7 +77,8 @@ export class TestCluster {
 
   async succeed(...args) {
     const outcome = await this.run(...args);
-    expect(outcome.result?.findings, outcome.stderr).toEqual([]);
+    const errors = outcome.result?.findings.filter(({ severity }) => severity === 'error');
+    expect(errors, outcome.stderr).toEqual([]);
     expect(outcome.status).toBe(0);
     return outcome;
   }

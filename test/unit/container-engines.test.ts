@@ -10,15 +10,23 @@ const docker = (fields) => ({
   OSType: 'linux',
   NCPU: 4,
   MemTotal: 8e9,
-  CgroupVersion: '2',
-  DefaultRuntime: 'runc',
+  Name: 'laptop',
+  DockerRootDir: '/var/lib/docker',
   ...fields,
 });
 const judge = (name, report, stderr = '') =>
   judgeEngine(name, { status: 0, stdout: JSON.stringify(report) ?? '', stderr });
 
 describe('an engine', () => {
-  const host = { os: 'linux', cpus: 4, memTotal: 8e9, cgroupVersion: 'v2', ociRuntime: { name: 'crun' } };
+  const store = { graphRoot: '/var/lib/containers/storage' };
+  const host = {
+    hostname: 'laptop',
+    os: 'linux',
+    cpus: 4,
+    memTotal: 8e9,
+    cgroupVersion: 'v2',
+    ociRuntime: { name: 'crun' },
+  };
 
   test.each([
     [
@@ -26,7 +34,7 @@ describe('an engine', () => {
       'docker',
       docker({ SecurityOptions: ['name=seccomp,profile=builtin', 'name=rootless'] }),
     ],
-    ['engine-rootless', 'podman', { host: { ...host, security: { rootless: true } } }],
+    ['engine-rootless', 'podman', { store, host: { ...host, security: { rootless: true } } }],
     ['engine-unsuitable', 'docker', docker({ OSType: 'windows' })],
     [
       'engine-stopped',
@@ -44,7 +52,7 @@ describe('an engine', () => {
   });
 
   test('called docker that answers as Podman is driven as Podman', () => {
-    expect(judge('docker', { host: { ...host, security: { rootless: false } } }).facts.dialect).toBe(
+    expect(judge('docker', { store, host: { ...host, security: { rootless: false } } }).facts.dialect).toBe(
       'podman',
     );
   });

@@ -40,6 +40,18 @@ test('lock update moves the named entry, or all, and says what moved', async () 
   expect(await launchway(folder, ['lock', 'update', 'kubernets'])).toMatchObject({ status: 2 });
 });
 
+test('what the lock file adds must fit the cluster file, and lock update can move a pin that does not', async () => {
+  const { folder, file } = project();
+  writeFileSync(file, `${HEAD}network: { serviceCidr: 10.200.0.0/20 }`);
+  writeFileSync(`${file}.lock`, readFileSync(`${file}.lock`, 'utf8').replace('1.34.0', '1.20.0'));
+  expect(await launchway(folder, ['validate'])).toMatchObject({
+    status: 2,
+    codes: ['cidr-overlap', 'version-unsupported'],
+  });
+  expect(await launchway(folder, ['lock', 'update'])).toMatchObject({ status: 0 });
+  expect(await launchway(folder, ['validate'])).toMatchObject({ status: 0 });
+});
+
 test.each([
   ['formatVersion: 2\nanything: else\n', 'lock-file-newer'],
   ['formatVersion: 1\nkubernetes: latest\n', 'lock-file-invalid'],

@@ -3,6 +3,7 @@ import { Failure, type FindingText, NotYet } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { allFinished } from '../../engine/settle.ts';
 import type { Step } from '../../engine/step.ts';
+import { sleep } from '../../engine/wait.ts';
 import { sh } from '../../host/shell.ts';
 import { type Cluster, ETCD_ID } from '../cluster.ts';
 import { IDENTITY_KEY, startingFlags } from '../etcd.ts';
@@ -15,6 +16,7 @@ interface Seen {
   loss?: string;
 }
 
+const STRAGGLER_MS = 15_000;
 const EMPTY = "etcd is running without this cluster's data";
 
 /** The cluster's data. It is founded once; founding it again is a loss that needs consent. */
@@ -32,7 +34,8 @@ export function etcdData(cluster: Cluster): Resource<Seen> {
     diff(seen) {
       if (!seen) return { action: 'create', reason: `found etcd on ${namesOf(controlPlanes)}` };
       if (!seen.loss) return undefined;
-      const dataLoss = 'every Kubernetes object; only an etcd restore from a snapshot can bring them back';
+      const dataLoss =
+        'every Kubernetes object; only an etcd restore, from a snapshot or a copy, can bring them back';
       return { action: 'replace', reason: seen.loss, dataLoss };
     },
     async reconcile(seen, step) {
@@ -61,7 +64,9 @@ async function quorumOfHolders(nodes: Node[], step: Step): Promise<Node[] | stri
   const [holders, empty] = [where(true), where(false)];
   if (holders.length > nodes.length / 2) return holders;
   if (empty.length >= nodes.length / 2) {
-    return `the etcd data on ${namesOf(empty)} is gone${holders.length > 0 ? ', and with it the quorum' : ''}`;
+    const survivors =
+      holders.length > 0 ? `, and with it the quorum; ${namesOf(holders)} still has a copy` : '';
+    return `the etcd data on ${namesOf(empty)} is gone${survivors}`;
   }
   throw looks.find((look) => look.status === 'rejected')?.reason;
 }
@@ -100,7 +105,7 @@ async function found(cluster: Cluster, step: Step): Promise<void> {
   const etcdIdentity = randomUUID();
   const flags = startingFlags(cluster, 'new');
   await allFinished(controlPlanes.map((node) => startComponents(cluster, node, ['etcd'], step, flags)));
-  // One member that has a quorum behind it is enough. The others are waited for as members.
+  // One member that has a quorum behind it is enough. The others get a moment to do the same.
   const settled = new AbortController();
   const racing = { ...step, signal: AbortSignal.any([step.signal, settled.signal]) };
   const attempts = controlPlanes.map((node) =>
@@ -112,6 +117,7 @@ async function found(cluster: Cluster, step: Step): Promise<void> {
     ),
   );
   await Promise.any(attempts).catch(() => Promise.all(attempts));
+  await Promise.race([Promise.allSettled(attempts), sleep(STRAGGLER_MS, racing.signal)]);
   settled.abort();
   await Promise.allSettled(attempts);
   await ledger.record({ etcdIdentity });

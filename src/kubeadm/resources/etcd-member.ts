@@ -7,6 +7,7 @@ import { waitFor } from '../../engine/wait.ts';
 import type { EtcdClient, Member } from '../../kube/etcd-client.ts';
 import { type Cluster, ETCD_ID } from '../cluster.ts';
 import { IDENTITY_KEY, memberOf, peerUrl, startingFlags } from '../etcd.ts';
+import { PORTS } from '../layout.ts';
 import type { Node } from '../node.ts';
 import { awaitComponent, componentDrift, discardEtcd, startComponents } from '../static-pods.ts';
 import type { Survey } from '../survey.ts';
@@ -42,8 +43,11 @@ export function etcdMembers(cluster: Cluster): Resource<Seen>[] {
         const survey = await node.survey(step);
         if (!survey.hasEtcdData) return undefined;
         // Repair must not wait for peers that may need repair themselves.
-        const members = await peers.members(step).catch(() => []);
-        return { survey, isLearner: memberOf(node, members)?.isLearner === true };
+        const members = await peers.members(step).catch(() => undefined);
+        const member = members && memberOf(node, members);
+        // Data under an id that the others have removed is of no use: etcd starts on it and exits.
+        const isCastOut = members && !member?.name && !survey.listening.has(PORTS.etcd);
+        return isCastOut ? undefined : { survey, isLearner: member?.isLearner === true };
       },
       diff: createOrMend(
         'join etcd',

@@ -1,5 +1,9 @@
+import { Failure } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
+import type { Step } from '../../engine/step.ts';
 import { type File, firstDrift, writeFiles } from '../../host/files.ts';
+import { run } from '../../host/host.ts';
+import { lastLines } from '../../host/process.ts';
 import { sh } from '../../host/shell.ts';
 import type { Cluster } from '../cluster.ts';
 import { NFT_TABLE, OWN, ROUTES_UNIT, UNITS } from '../layout.ts';
@@ -31,8 +35,26 @@ export function podNetwork(cluster: Cluster, node: Node): Resource<Survey> {
       if (!survey.hasNftTable) return `the nftables table ${NFT_TABLE} is missing`;
       return firstDrift(files(), survey.checksums) ?? unitDrift(survey, ROUTES_UNIT);
     }),
-    reconcile: (_seen, step) => reconfigureUnit(node, ROUTES_UNIT, writeFiles(files()), step),
+    async reconcile(seen, step) {
+      if (!seen) await checkKernel(node, step);
+      await reconfigureUnit(node, ROUTES_UNIT, writeFiles(files()), step);
+    },
   };
+}
+
+/** kube-proxy would start on a kernel without these, and then quietly serve no Service. */
+async function checkKernel({ name, machine }: Node, step: Step): Promise<void> {
+  const rules = 'table ip probe { chain probe { fib daddr type local numgen random mod 2 == 0 accept; }; }';
+  const script = sh`nft --check ${rules} 2>&1 || :`;
+  const complaint = await run(machine.host, { purpose: "check the kernel's nftables", script }, step);
+  if (complaint === '') return;
+  throw new Failure({
+    code: 'kernel-unsuitable',
+    subject: name,
+    cause: 'the kernel lacks nftables features that kube-proxy needs',
+    evidence: lastLines(complaint, 6),
+    fix: 'use Linux 5.13 or later, built with NFT_FIB_IPV4 and NFT_NUMGEN',
+  });
 }
 
 function cniConfiguration(node: Node): File {

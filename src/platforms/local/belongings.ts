@@ -1,24 +1,27 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { Failure, type FindingText } from '../../engine/finding.ts';
 import type { Removable } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import { LocalStore } from '../../state/local-store.ts';
-import type { Opening } from '../platform.ts';
+import type { Belongings, Opening } from '../platform.ts';
 import type { Inventory, Thing } from './inventory.ts';
 import { conflict, LABELS } from './ownership.ts';
 import { thingId } from './site.ts';
 import { engineThing } from './things.ts';
 
-async function labelled(inventory: Inventory, cluster: string, step: Step): Promise<Thing[]> {
+export async function labelled(inventory: Inventory, cluster: string, step: Step): Promise<Thing[]> {
   return (await inventory.everything(step)).filter(({ labels }) => labels[LABELS.cluster] === cluster);
 }
 
-/** Whether the state that made a thing is still where it was, and so is not ours and lost. */
-async function hasLivingOwner({ labels }: Thing): Promise<boolean> {
-  const store = new LocalStore(dirname(labels[LABELS.state] ?? ''));
-  // State that cannot be read may well be the owner's.
-  return store.read().then(
-    (state) => state?.uid === labels[LABELS.uid],
+const uidOf = ({ labels }: Thing): string => labels[LABELS.uid] ?? '';
+const stateFolderOf = ({ labels }: Thing): string => dirname(labels[LABELS.state] ?? '');
+const projectOf = (thing: Thing): string => resolve(stateFolderOf(thing), '../..');
+
+/** Whether the state that made a thing is still where it was. State that cannot be read may well be. */
+function hasLivingOwner(thing: Thing): Promise<boolean> {
+  return new LocalStore(stateFolderOf(thing)).read().then(
+    (state) => state?.uid === uidOf(thing),
     () => true,
   );
 }
@@ -30,9 +33,7 @@ export async function otherOwner(
   step: Step,
 ): Promise<FindingText | undefined> {
   const { spec, stored, stateLocation } = opening;
-  const others = (await labelled(inventory, spec.name, step)).filter(
-    ({ labels }) => labels[LABELS.uid] !== stored?.uid,
-  );
+  const others = (await labelled(inventory, spec.name, step)).filter((thing) => uidOf(thing) !== stored?.uid);
   const [first] = others;
   if (!first) return undefined;
   if (stored || (await hasLivingOwner(first))) return conflict(first);
@@ -40,7 +41,9 @@ export async function otherOwner(
     code: 'state-missing',
     subject: stateLocation,
     cause: `cluster ${spec.name} exists, but the state with its keys does not, and keys are never made twice`,
-    evidence: [`found ${others.map(({ kind, name }) => thingId(kind, name)).join(', ')}`],
+    evidence: [
+      `made from ${projectOf(first)}: ${others.map(({ kind, name }) => thingId(kind, name)).join(', ')}`,
+    ],
     fix: 'put the state back, or run `launchway destroy`; this version cannot adopt a running cluster',
   };
 }
@@ -49,22 +52,32 @@ export async function belongingsOf(
   inventory: Inventory,
   { spec, stored }: Opening,
   step: Step,
-): Promise<Removable[]> {
+): Promise<Belongings> {
   const named = await labelled(inventory, spec.name, step);
-  const things = stored ? named.filter(({ labels }) => labels[LABELS.uid] === stored.uid) : named;
-  for (const thing of stored ? [] : things) {
+  if (stored)
+    return {
+      resources: removable(
+        inventory,
+        named.filter((thing) => uidOf(thing) === stored.uid),
+      ),
+    };
+  for (const thing of named) {
     if (await hasLivingOwner(thing)) throw new Failure(conflict(thing));
   }
-  const idsOf = (matches: (thing: Thing) => boolean): string[] =>
-    things.filter(matches).map(({ kind, name }) => thingId(kind, name));
+  const vanished = named.map(projectOf).find((folder) => !existsSync(folder));
+  return {
+    resources: removable(inventory, named),
+    doubt:
+      vanished && `it was made from ${vanished}, which may have been moved with its state and not deleted`,
+  };
+}
+
+function removable(inventory: Inventory, things: Thing[]): Removable[] {
   return things.map((thing) => {
     const uses = ({ kind, name }: Thing): boolean =>
       kind === 'network' || (kind === 'volume' && name === thing.name);
-    return engineThing(
-      inventory,
-      thing,
-      thing.labels[LABELS.uid] ?? '',
-      thing.kind === 'container' ? idsOf(uses) : [],
-    );
+    const needs =
+      thing.kind === 'container' ? things.filter(uses).map(({ kind, name }) => thingId(kind, name)) : [];
+    return engineThing(inventory, thing, uidOf(thing), needs);
   });
 }

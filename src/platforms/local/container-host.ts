@@ -1,44 +1,39 @@
 import { NotYet } from '../../engine/finding.ts';
 import type { Host } from '../../host/host.ts';
-import { lastLines, runInTerminal, streamThrough } from '../../host/process.ts';
+import { lastLines, type Outcome, runInTerminal, streamThrough } from '../../host/process.ts';
 import type { Engine } from './engine.ts';
 
-/** How each engine says that it could not get into a container, as against a command failing there. */
-const NOT_REACHED = /^(Error: |Error response from daemon: |OCI runtime exec failed|Cannot connect to)/;
-const ENGINE_STATUSES = [1, 125, 126, 255];
+/** How the engines say that they could not get into a container, as against a command failing there. */
+const NOT_REACHED =
+  /^(Error: .*(container|exec)|Error response from daemon|(cannot|failed to) connect to|error during connect)/i;
 const KILLED = 137;
+
+function whyNotReached({ status, stdout, stderr }: Outcome): string | undefined {
+  if (status === 0) return undefined;
+  if (status === KILLED) return 'a command was killed, as when the container stops';
+  // Docker sends this one down the command's own output.
+  const runtimeFailure = /^OCI runtime exec failed.*/m.exec(stdout)?.[0];
+  return runtimeFailure ?? lastLines(stderr, 1).find((line) => NOT_REACHED.test(line));
+}
 
 /** A node reached by `exec` alone, so it works where container addresses do not, as on macOS. */
 export function containerHost(engine: Engine, container: string, name: string): Host {
+  const exec = ['exec', '--interactive'];
   return {
     name,
     async exec(command, step, options) {
-      const outcome = await engine.attempt(['exec', '--interactive', container, ...command], step, options);
-      const [last = ''] = lastLines(outcome.stderr, 1);
-      const aboutContainer = NOT_REACHED.test(last) && /container|daemon|exec/i.test(last);
-      if (ENGINE_STATUSES.includes(outcome.status) && aboutContainer)
-        throw new NotYet(`${container}: ${last}`);
-      if (outcome.status === KILLED) throw new NotYet(`${container}: a command was killed, as when it stops`);
+      const outcome = await engine.attempt([...exec, container, ...command], step, options);
+      const reason = whyNotReached(outcome);
+      if (reason) throw new NotYet(`${container}: ${reason}`);
       return outcome;
     },
     connect: (port) =>
-      streamThrough([
-        engine.name,
-        'exec',
-        '--interactive',
-        container,
-        'socat',
-        '-',
-        `TCP:127.0.0.1:${port},nodelay`,
-      ]),
-    enter(command, signal) {
-      const terminal = process.stdin.isTTY && process.stdout.isTTY ? ['--tty'] : [];
-      const environment = ['--env', 'KUBECONFIG=/etc/kubernetes/admin.conf'];
+      streamThrough([engine.name, ...exec, container, 'socat', '-', `TCP:127.0.0.1:${port},nodelay`]),
+    enter(command, output, signal) {
+      const terminal = process.stdin.isTTY && output.isTTY ? ['--tty'] : [];
+      const options = [...terminal, '--env', 'KUBECONFIG=/etc/kubernetes/admin.conf'];
       const program = command.length > 0 ? command : ['bash', '--login'];
-      return runInTerminal(
-        [engine.name, 'exec', '--interactive', ...terminal, ...environment, container, ...program],
-        signal,
-      );
+      return runInTerminal([engine.name, ...exec, ...options, container, ...program], output, signal);
     },
   };
 }

@@ -34,13 +34,11 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
   const isSpent = (seen: Thing): boolean => isOutdated(seen) || BEYOND_STARTING.includes(seen.status);
 
   const create = async (step: Step): Promise<void> => {
-    const { dialect, cgroupVersion, runtime } = inventory.engine.facts;
     const args = [
       ...['create', '--name', name, ...labelArguments(owner)],
       ...(configuration ? ['--label', `${LABELS.configuration}=${configuration}`] : []),
       ...['--network', network, '--ip', spec.address, '--restart', 'unless-stopped', '--pull', 'never'],
-      // crun refuses the hybrid layout that cgroup v1 machines have.
-      ...(dialect === 'podman' && cgroupVersion === 1 && runtime === 'crun' ? ['--runtime', 'runc'] : []),
+      ...(inventory.engine.facts.needsRunc ? ['--runtime', 'runc'] : []),
       ...['--mac-address', macAddress(spec.address), ...ulimitOptions()],
       ...[...spec.options, await spec.image.get(step), ...spec.command],
     ];

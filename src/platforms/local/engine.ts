@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Failure, type FindingText, NotYet } from '../../engine/finding.ts';
+import { type FindingText, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
 import {
   commandFailed,
@@ -16,19 +16,23 @@ export type EngineName = (typeof ENGINES)[number];
 export interface EngineFacts {
   /** By its answers, not its name: `docker` may be an alias of Podman. */
   dialect: EngineName;
+  /** Its host and storage folder, which tell one context or connection from another. */
+  id: string;
   os: string;
   cpus: number;
   memoryBytes: number;
   rootless: boolean;
   remapsUsers: boolean;
-  cgroupVersion: 1 | 2;
-  /** The default OCI runtime. */
-  runtime: string;
+  /** Podman's default, crun, refuses the hybrid layout that cgroup v1 machines have. */
+  needsRunc: boolean;
 }
 
 const podmanInfo = z
   .object({
+    store: z.object({ graphRoot: z.string() }),
     host: z.object({
+      hostname: z.string(),
+      serviceIsRemote: z.boolean().optional(),
       os: z.string(),
       cpus: z.number(),
       memTotal: z.number(),
@@ -38,15 +42,16 @@ const podmanInfo = z
     }),
   })
   .transform(
-    ({ host }): EngineFacts => ({
+    ({ host, store }): EngineFacts => ({
       dialect: 'podman',
+      id: `${host.hostname}:${store.graphRoot}`,
       os: host.os,
       cpus: host.cpus,
       memoryBytes: host.memTotal,
       rootless: host.security.rootless,
       remapsUsers: false,
-      cgroupVersion: host.cgroupVersion === 'v1' ? 1 : 2,
-      runtime: host.ociRuntime.name,
+      // A remote client has no way to choose another.
+      needsRunc: host.cgroupVersion === 'v1' && host.ociRuntime.name === 'crun' && !host.serviceIsRemote,
     }),
   );
 
@@ -56,26 +61,26 @@ const dockerInfo = z
     OSType: z.string().min(1),
     NCPU: z.number(),
     MemTotal: z.number(),
-    CgroupVersion: z.string().optional(),
-    DefaultRuntime: z.string(),
+    Name: z.string(),
+    DockerRootDir: z.string(),
     SecurityOptions: z.array(z.string()).nullish(),
   })
   .transform(
     (info): EngineFacts => ({
       dialect: 'docker',
+      id: `${info.Name}:${info.DockerRootDir}`,
       os: info.OSType,
       cpus: info.NCPU,
       memoryBytes: info.MemTotal,
       rootless: info.SecurityOptions?.includes('name=rootless') ?? false,
       remapsUsers: info.SecurityOptions?.includes('name=userns') ?? false,
-      cgroupVersion: info.CgroupVersion === '2' ? 2 : 1,
-      runtime: info.DefaultRuntime,
+      needsRunc: false,
     }),
   );
 
 /** Errors that come of racing another command, such as the tail end of a run that was killed. */
 const RACE =
-  /already (in use by|exists|in progress)|no such (container|object|volume|network)|not found|is being (used|removed)|is in use|has active endpoints|state improper|database is locked/i;
+  /already (in use by|exists|in progress)|no such (container|object|volume|network)|not found|is being (used|removed)|is in use|has active endpoints|state improper|marked for removal|already been removed|database is locked/i;
 
 /** The command line of Podman or Docker. Launchway keeps to what both understand. */
 export class Engine {
@@ -101,29 +106,15 @@ export class Engine {
   }
 }
 
-/** The candidates that can run nodes. If none can, it throws with the reasons. */
-export async function findEngines(candidates: readonly EngineName[], step: Step): Promise<Engine[]> {
-  const results = await Promise.all(
-    candidates.map(async (name) => {
-      const outcome = await runProgram([name, 'info', '--format', '{{json .}}'], step, { seconds: 30 }).catch(
-        (error: unknown): Outcome => {
-          if (error instanceof NotYet) return { status: 1, stdout: '', stderr: error.message };
-          throw error;
-        },
-      );
-      return outcome.status === NOT_FOUND ? [] : [judgeEngine(name, outcome)];
-    }),
-  );
-  const usable = results.flat().filter((result) => result instanceof Engine);
-  const faults = results.flat().filter((result): result is FindingText => !(result instanceof Engine));
-  if (usable.length > 0) return usable;
-  if (faults.length > 0) throw new Failure(...faults);
-  throw new Failure({
-    code: 'engine-missing',
-    subject: 'platform local',
-    cause: `nodes are containers, and ${candidates.join(' or ')} is not on PATH`,
-    fix: 'install Podman (on Debian or Ubuntu: sudo apt-get install podman) or Docker',
-  });
+/** The engine, or why it cannot run nodes, or `undefined` if it is not installed. */
+export async function probeEngine(name: EngineName, step: Step): Promise<Engine | FindingText | undefined> {
+  try {
+    const outcome = await runProgram([name, 'info', '--format', '{{json .}}'], step, { seconds: 30 });
+    return outcome.status === NOT_FOUND ? undefined : judgeEngine(name, outcome);
+  } catch (error) {
+    if (error instanceof NotYet) return judgeEngine(name, { status: 1, stdout: '', stderr: error.message });
+    throw error;
+  }
 }
 
 export function judgeEngine(name: EngineName, { stdout, stderr }: Outcome): Engine | FindingText {

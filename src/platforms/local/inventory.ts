@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import { Memo } from '../../engine/memo.ts';
 import type { Step } from '../../engine/step.ts';
+import { waitFor } from '../../engine/wait.ts';
 import type { Engine } from './engine.ts';
 
 export const KINDS = ['network', 'volume', 'container'] as const;
+export const MTU_OPTION = 'com.docker.network.driver.mtu';
 export type Kind = (typeof KINDS)[number];
 
 /** A container, volume or network, in the same shape from either engine. */
@@ -18,6 +20,7 @@ export interface Thing {
   ports: number[];
   /** Of a network. */
   subnets: string[];
+  mtu?: string;
 }
 
 const labels = z.record(z.string(), z.string()).nullish();
@@ -32,6 +35,7 @@ const inspected = z.array(
     labels,
     Config: z.object({ Labels: labels }).optional(),
     State: z.object({ Status: z.string() }).optional(),
+    Options: z.record(z.string(), z.string()).nullish(),
     RestartCount: z.number().optional(),
     HostConfig: z.object({ PortBindings: portBindings }).optional(),
     IPAM: z.object({ Config: z.array(z.object({ Subnet: z.string().optional() })).nullish() }).optional(),
@@ -45,6 +49,7 @@ export function parseThings(kind: Kind, json: string): Thing[] {
     name: (raw.Name ?? raw.name ?? '').replace(/^\//, ''),
     labels: raw.Config?.Labels ?? raw.Labels ?? raw.labels ?? {},
     status: raw.State?.Status ?? '',
+    mtu: raw.Options?.[MTU_OPTION],
     restarts: raw.RestartCount ?? 0,
     ports: Object.values(raw.HostConfig?.PortBindings ?? {})
       .flatMap((bindings) => bindings?.map(({ HostPort }) => Number(HostPort)) ?? [])
@@ -109,7 +114,13 @@ export class Inventory {
     await this.change(kind, `remove the ${kind} ${name}`, ['rm', ...options, name], step);
   }
 
-  async #list(kind: Kind, step: Step): Promise<Thing[]> {
+  /** Something that is listed may be gone by the time that it is inspected. */
+  #list(kind: Kind, step: Step): Promise<Thing[]> {
+    const probe = (): Promise<Thing[]> => this.#listOnce(kind, step);
+    return waitFor(step, { subject: this.engine.name, awaited: `a list of ${kind}s`, seconds: 10, probe });
+  }
+
+  async #listOnce(kind: Kind, step: Step): Promise<Thing[]> {
     const listing = await this.engine.run(`list ${kind}s`, LISTINGS[kind], step);
     // Every network matters, since a new one must overlap none.
     const names = listing

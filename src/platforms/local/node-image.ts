@@ -37,6 +37,14 @@ pretend() {
 }
 ${Object.entries(KUBELET_SYSCTLS).map(([name, value]) => sh`pretend ${name} ${value}`)}
 
+# The kubelet looks for the device under /var, and a container has no /dev/mapper.
+for name in /sys/block/dm-*/dm/name; do
+  [ ! -f "$name" ] || { mkdir -p /dev/mapper; ln -sf "/dev/$(echo "$name" | cut -d/ -f4)" "/dev/mapper/$(cat "$name")"; }
+done
+
+# Under its own path, dnsmasq would be confined by the machine's AppArmor profile for it.
+ln -f /usr/sbin/dnsmasq /usr/local/sbin/dns-relay
+
 # cgroup v2 hands controllers down only from a group with no processes, and an exec may arrive at any time.
 if [ -f /sys/fs/cgroup/cgroup.controllers ]; then
   cd /sys/fs/cgroup
@@ -58,7 +66,7 @@ const DNS_RELAY = `[Unit]
 Description=Relays the DNS queries of pods to the container engine's resolver
 
 [Service]
-ExecStart=/usr/sbin/dnsmasq --keep-in-foreground --conf-file=/dev/null --no-hosts --cache-size=0 --bind-interfaces --interface=eth0 --except-interface=lo
+ExecStart=/usr/local/sbin/dns-relay --keep-in-foreground --conf-file=/dev/null --no-hosts --cache-size=0 --bind-interfaces --interface=eth0 --except-interface=lo
 Restart=always
 `;
 

@@ -1,16 +1,16 @@
 import type { Source } from '../../artifacts/source.ts';
 import { Failure, type Finding, finding } from '../../engine/finding.ts';
-import type { Removable, Resource } from '../../engine/resource.ts';
+import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import type { Credentials } from '../../kube/tunnel.ts';
 import type { Machine } from '../../kubeadm/node.ts';
 import type { State } from '../../state/state.ts';
-import type { Opening, Platform } from '../platform.ts';
+import type { Belongings, Opening, Platform } from '../platform.ts';
 import { belongingsOf, otherOwner } from './belongings.ts';
+import { type Choice, chooseEngine } from './choose-engine.ts';
 import { containerHost } from './container-host.ts';
-import { ENGINES, findEngines } from './engine.ts';
 import { awaitGateway, gateway, LOOPBACK } from './gateway.ts';
-import { Inventory } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { nodeContainer } from './node-container.ts';
 import { nodeImage, POD_RESOLV_CONF } from './node-image.ts';
 import { LABELS } from './ownership.ts';
@@ -20,24 +20,17 @@ import { containerName, gatewayName, networkName, nodeAddress, type Site, thingI
 import { network, volume } from './things.ts';
 
 export async function openLocalPlatform(opening: Opening, step: Step): Promise<Platform> {
-  const { spec, stored } = opening;
-  const chosen = stored?.platform.engine ?? spec.platform.engine;
-  const engines = await findEngines(chosen ? [chosen] : ENGINES, step);
-  const inventories = engines.map((engine) => new Inventory(engine, spec.name));
-  // Without state, the cluster may be in either engine.
-  const holdings = await Promise.all(inventories.map((inventory) => inventory.everything(step)));
-  const holder = holdings.findIndex((things) =>
-    things.some(({ labels }) => labels[LABELS.cluster] === spec.name),
-  );
-  return new LocalPlatform(opening, inventories[Math.max(holder, 0)] as Inventory);
+  return new LocalPlatform(opening, await chooseEngine(opening, step));
 }
 
 class LocalPlatform implements Platform {
   readonly traits = { sharesKernel: true, cniDirectory: '/usr/lib/cni', podResolvConf: POD_RESOLV_CONF };
+  readonly unsearched: Finding[];
   readonly #opening: Opening;
   readonly #inventory: Inventory;
 
-  constructor(opening: Opening, inventory: Inventory) {
+  constructor(opening: Opening, { inventory, unsearched }: Choice) {
+    this.unsearched = unsearched;
     this.#opening = opening;
     this.#inventory = inventory;
   }
@@ -57,6 +50,7 @@ class LocalPlatform implements Platform {
     return {
       type: 'local',
       engine: this.#inventory.engine.name,
+      engineId: stored?.platform.engineId ?? this.#inventory.engine.facts.id,
       apiPort: keepsPort ? port : await chooseApiPort(spec.name, published),
       subnet: keepsSubnet ? stored.platform.subnet : chooseSubnet(spec.name, taken),
     };
@@ -115,9 +109,12 @@ class LocalPlatform implements Platform {
     return awaitGateway(this.#site(state), credentials, step);
   }
 
-  belongings(step: Step): Promise<Removable[]> {
-    this.#inventory.forget();
+  belongings(step: Step): Promise<Belongings> {
     return belongingsOf(this.#inventory, this.#opening, step);
+  }
+
+  forget(): void {
+    this.#inventory.forget();
   }
 
   #site(state: State): Site {

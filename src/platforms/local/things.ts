@@ -1,6 +1,7 @@
 import type { Removable, Resource } from '../../engine/resource.ts';
+import type { Step } from '../../engine/step.ts';
 import { IDENTITY_ID } from '../../kubeadm/resources/identity.ts';
-import type { Inventory, Kind, Thing } from './inventory.ts';
+import { type Inventory, type Kind, MTU_OPTION, type Thing } from './inventory.ts';
 import { labelArguments, refuseUnlessOwned } from './ownership.ts';
 import { containerName, networkName, type Site, thingId } from './site.ts';
 
@@ -24,18 +25,24 @@ export function engineThing(
 
 export function network(site: Site): Resource<Thing> {
   const { subnet } = site.state.platform;
-  // Nodes find each other by address, so Podman need not start its resolver for them.
-  const options = [
-    '--subnet',
-    subnet,
-    ...(site.inventory.engine.facts.dialect === 'podman' ? ['--disable-dns'] : []),
-  ];
-  return createdOnce(site, 'network', networkName(site.owner.name), `a bridge on ${subnet}`, options);
+  return createdOnce(site, 'network', networkName(site.owner.name), `a bridge on ${subnet}`, async (step) => {
+    // Nodes find each other by address, so Podman need not start its resolver for them.
+    if (site.inventory.engine.facts.dialect === 'podman') return ['--subnet', subnet, '--disable-dns'];
+    // An MTU given to Docker's daemon, as behind a VPN, reaches only its default network.
+    const mtu = (await site.inventory.find('network', 'bridge', step))?.mtu;
+    return ['--subnet', subnet, ...(mtu ? ['--opt', `${MTU_OPTION}=${mtu}`] : [])];
+  });
 }
 
 /** A node's /var. It outlives the container, so a deleted container alone loses no data. */
 export function volume(site: Site, node: string): Resource<Thing> {
-  return createdOnce(site, 'volume', containerName(site.owner.name, node), `the disk of ${node}`, []);
+  return createdOnce(
+    site,
+    'volume',
+    containerName(site.owner.name, node),
+    `the disk of ${node}`,
+    async () => [],
+  );
 }
 
 function createdOnce(
@@ -43,7 +50,7 @@ function createdOnce(
   kind: Kind,
   name: string,
   reason: string,
-  options: string[],
+  options: (step: Step) => Promise<string[]>,
 ): Resource<Thing> {
   return {
     ...engineThing(inventory, { kind, name }, owner.uid, [IDENTITY_ID]),
@@ -51,11 +58,11 @@ function createdOnce(
       refuseUnlessOwned(seen, owner.uid);
       return seen ? undefined : { action: 'create', reason };
     },
-    reconcile: (_seen, step) =>
+    reconcile: async (_seen, step) =>
       inventory.change(
         kind,
         `create the ${kind} ${name}`,
-        ['create', ...labelArguments(owner), ...options, name],
+        ['create', ...labelArguments(owner), ...(await options(step)), name],
         step,
       ),
   };
