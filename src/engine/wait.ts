@@ -24,9 +24,10 @@ const DIAGNOSIS_INTERVAL_MS = 4_000;
 const LAST_DIAGNOSIS_BUDGET_MS = 15_000;
 
 export async function waitFor<T>(step: Step, wait: Wait<T>): Promise<T> {
+  const began = Date.now();
   let since: number | undefined;
   let diagnoseAfterMs = FIRST_DIAGNOSIS_MS;
-  let reason: string | undefined;
+  let reason = 'it has not answered';
   try {
     for (;;) {
       step.signal.throwIfAborted();
@@ -50,18 +51,13 @@ export async function waitFor<T>(step: Step, wait: Wait<T>): Promise<T> {
       await sleep(wait.intervalMs ?? 250, step.signal);
     }
   } catch (error) {
-    if (!(error instanceof OutOfTime) || since === undefined) throw error;
+    if (!(error instanceof OutOfTime) || (since === undefined && !wait.diagnose)) throw error;
     const lastLook = { ...step, signal: AbortSignal.timeout(LAST_DIAGNOSIS_BUDGET_MS) };
-    throw await giveUp(lastLook, wait, reason, Date.now() - since);
+    throw await giveUp(lastLook, wait, reason, Date.now() - began);
   }
 }
 
-async function giveUp<T>(
-  step: Step,
-  wait: Wait<T>,
-  reason: string | undefined,
-  ms: number,
-): Promise<Failure> {
+async function giveUp<T>(step: Step, wait: Wait<T>, reason: string, ms: number): Promise<Failure> {
   const { findings } = await diagnose(step, wait);
   return new Failure(
     ...findings,

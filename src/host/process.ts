@@ -12,8 +12,12 @@ import { quote } from './shell.ts';
  * Launchway dies, so children stop even after a SIGKILL, which no handler of ours could see.
  */
 const LIFELINE = `
-trap 'stopped=1' TERM
-{ trap '' TERM; read -r _ <&3; kill -TERM 0; sleep 3; kill -KILL 0; } </dev/null >/dev/null 2>&1 &
+grace=$1; shift
+trap 'stopped=1' TERM USR1
+{
+  trap '' TERM; read -r _ <&3
+  kill -USR1 $$; sleep "$grace"; kill -TERM 0; sleep 3; kill -KILL 0
+} </dev/null >/dev/null 2>&1 &
 "$@" 3<&-
 status=$?
 [ -z "$stopped" ] || kill -KILL 0
@@ -27,6 +31,8 @@ export interface RunOptions {
   input?: AsyncIterable<Buffer | string>;
   env?: NodeJS.ProcessEnv;
   seconds?: number;
+  /** How long it may go on after the run has stopped, if cutting it off would do more harm. */
+  graceSeconds?: number;
   onErrorLine?(line: string): void;
 }
 
@@ -43,8 +49,8 @@ interface Child {
   stop(this: void): void;
 }
 
-function start(command: string[], env?: NodeJS.ProcessEnv): Child {
-  const child = spawn('/bin/sh', ['-c', LIFELINE, 'launchway', ...command], {
+function start(command: string[], { env, graceSeconds = 0 }: RunOptions = {}): Child {
+  const child = spawn('/bin/sh', ['-c', LIFELINE, 'launchway', String(graceSeconds), ...command], {
     detached: true,
     env: { ...process.env, ...env },
     stdio: ['pipe', 'pipe', 'pipe', 'pipe'],
@@ -58,10 +64,10 @@ function start(command: string[], env?: NodeJS.ProcessEnv): Child {
 
 /** Runs a program to its end. A status other than 0 is an outcome, not an error. */
 export async function runProgram(command: string[], step: Step, options: RunOptions = {}): Promise<Outcome> {
-  const { input = [], env, seconds = 60 } = options;
+  const { input = [], seconds = 60 } = options;
   step.signal.throwIfAborted();
   const began = Date.now();
-  const child = start(command, env);
+  const child = start(command, options);
   let overdue = false;
   const timer = setTimeout(() => {
     overdue = true;

@@ -49,7 +49,9 @@ export async function operate<Extra extends object>(
   const cleanUps: (() => unknown)[] = [];
   const stopper = makeStopper(options, cleanUps);
   const log = new RunLog(command);
+  let hasEnded = false;
   const emit = (event: Event): void => {
+    if (hasEnded) return;
     for (const consume of [() => log.write(event), () => options.onEvent?.(event)]) {
       try {
         consume();
@@ -85,10 +87,13 @@ export async function operate<Extra extends object>(
   } catch (error) {
     ending = { findings: findingsOf(error, command) };
   }
+  // After a failure, work that ran beside it may still be going.
+  stopper.abort(INTERRUPTED);
   await Promise.allSettled(cleanUps.map(async (cleanUp) => cleanUp()));
 
   const result = resultOf(command, ending);
   emit(result);
+  hasEnded = true;
   log.close();
   return result as Result & Partial<Extra>;
 }

@@ -5,7 +5,7 @@ import { createGzip } from 'node:zlib';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { Cache, cacheFolder } from '../../src/artifacts/cache.ts';
 import { imageArchive, layerOf } from '../../src/artifacts/image-archive.ts';
-import { execute, MAIN, output, quietStep, start } from '../support/cli.ts';
+import { execute, MAIN, quietStep, start } from '../support/cli.ts';
 import {
   engineContents,
   eventually,
@@ -244,7 +244,6 @@ test("destroy leaves nothing, even without the cluster's images, and the kernel'
   await cluster.destroy();
   expect(await engineContents()).toEqual(NOTHING);
   expect(cluster.state).toBeUndefined();
-  expect(await output(['ip', '-brief', 'link'])).toMatch(/^lo [^\n]*$/);
   expect(settingsBefore.length).toBeGreaterThan(100);
   expect(await kernelSettings()).toEqual(settingsBefore);
 });

@@ -20,7 +20,7 @@ test('the failing container is named with its last log lines, and a rerun finish
   expect(result.findings[0].evidence.at(-1)).toContain('address already in use');
   expect(events.find(({ outcome }) => outcome === 'failed').ms).toBeLessThan(90_000);
 
-  const hurried = await cluster.run('apply', '--yes', '--timeout', '8s');
+  const hurried = await cluster.run('apply', '--yes', '--timeout', '15s');
   expect(hurried.status).toBe(1);
   expect([hurried.codes[0], hurried.codes.at(-1)]).toEqual(['container-crashing', 'timed-out']);
 

@@ -18,11 +18,12 @@ export async function engineContents() {
   return {
     containers: await names('ps', '--all', '--external', '--format', '{{.Names}}'),
     volumes: await names('volume', 'ls', '--quiet'),
+    interfaces: (await output(['ip', '-brief', 'link'])).match(/^(podman|veth)[^@ ]*/gm)?.sort() ?? [],
     networks: (await names('network', 'ls', '--quiet')).filter((name) => name !== 'podman'),
   };
 }
 
-export const NOTHING = { containers: [], volumes: [], networks: [] };
+export const NOTHING = { containers: [], volumes: [], networks: [], interfaces: [] };
 
 export function eventually(check, seconds = 120) {
   return expect.poll(check, { timeout: seconds * 1000, interval: 500 });

@@ -77,6 +77,16 @@ test('an abort ends a program that ignores SIGTERM, and its children', async () 
   await expect.poll(() => isAlive(pid)).toBe(false);
 });
 
+test('a program with a grace period finishes first, and no longer than it needs', async () => {
+  const marker = join(scratch(), 'finished');
+  const began = Date.now();
+  const command = ['sh', '-c', 'sleep 1; touch "$0"', marker];
+  await expect(
+    runProgram(command, quietStep(AbortSignal.timeout(300)), { graceSeconds: 30 }),
+  ).rejects.toThrow('timeout');
+  expect([existsSync(marker), Date.now() - began < 20_000]).toEqual([true, true]);
+});
+
 test('children end when Launchway is killed outright', async () => {
   const program = `import { runProgram } from './dist/host/process.js';
     await runProgram(['sh', '-c', 'sleep 600 & echo $! >&2; wait'], { signal: AbortSignal.any([]) }, { onErrorLine: console.log });`;

@@ -1,6 +1,7 @@
 import type { PackagePins } from '../../config/pins.ts';
 import { factsOf } from '../../config/versions.ts';
 import { Failure } from '../../engine/finding.ts';
+import { allFinished } from '../../engine/settle.ts';
 import type { Step } from '../../engine/step.ts';
 import type { Cache, Recipe } from '../cache.ts';
 import { type Image, imageArchive, type Layer, layerOf } from '../image-archive.ts';
@@ -52,7 +53,7 @@ export function packagesSource(version: string, pins: PackagePins, cache: Cache)
     layerOf(await cache.file(recipeOf(name), `${name}.tar`, step));
   const assemble = async (image: SystemImage, step: Step): Promise<Image> => ({
     name: imageName(source, image),
-    layers: await Promise.all(LAYERS[image].map((name) => layer(name, step))),
+    layers: await allFinished(LAYERS[image].map((name) => layer(name, step))),
     entrypoint: ENTRYPOINTS[image],
   });
 
@@ -76,7 +77,7 @@ export function packagesSource(version: string, pins: PackagePins, cache: Cache)
     nodeRoot: (step) => layer('root', step),
     program: async (name, step) => layerOf(await cache.file(kubernetes, name, step)),
     images: async (names, step) =>
-      imageArchive(await Promise.all(names.map((name) => assemble(name, step))), architecture),
+      imageArchive(await allFinished(names.map((name) => assemble(name, step))), architecture),
   };
   return source;
 }

@@ -5,8 +5,9 @@ import type { Removable } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import { LocalStore } from '../../state/local-store.ts';
 import type { Belongings, Opening } from '../platform.ts';
-import type { Inventory, Thing } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { conflict, LABELS } from './ownership.ts';
+import type { Thing } from './reports.ts';
 import { thingId } from './site.ts';
 import { engineThing } from './things.ts';
 

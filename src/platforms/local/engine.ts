@@ -80,7 +80,7 @@ const dockerInfo = z
 
 /** Errors that come of racing another command, such as the tail end of a run that was killed. */
 const RACE =
-  /already (in use by|exists|in progress)|no such (container|object|volume|network)|not found|is being (used|removed)|is in use|has active endpoints|state improper|marked for removal|already been removed|database is locked/i;
+  /already (in use by|exists|in progress)|no such (container|object|volume|network)|not found|is being (used|removed)|is in use|has active endpoints|state improper|container not known|marked for removal|already been removed|database is locked/i;
 
 /** The command line of Podman or Docker. Launchway keeps to what both understand. */
 export class Engine {

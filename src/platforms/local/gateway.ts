@@ -9,7 +9,7 @@ import { type Credentials, Tunnel } from '../../kube/tunnel.ts';
 import { apiSection, haproxyConfiguration, portSection } from '../../kubeadm/haproxy.ts';
 import { expectReady } from '../../kubeadm/resources/control-plane.ts';
 import { container, diagnoseContainer } from './container.ts';
-import type { Thing } from './inventory.ts';
+import type { Thing } from './reports.ts';
 import { gatewayAddress, gatewayName, nodeAddress, type Site } from './site.ts';
 
 export const LOOPBACK = '127.0.0.1';

@@ -1,65 +1,8 @@
-import { z } from 'zod';
 import { Memo } from '../../engine/memo.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
 import type { Engine } from './engine.ts';
-
-export const KINDS = ['network', 'volume', 'container'] as const;
-export const MTU_OPTION = 'com.docker.network.driver.mtu';
-export type Kind = (typeof KINDS)[number];
-
-/** A container, volume or network, in the same shape from either engine. */
-export interface Thing {
-  kind: Kind;
-  name: string;
-  labels: Record<string, string>;
-  /** Of a container: "running", "exited" and so on. */
-  status: string;
-  restarts: number;
-  /** The ports of this machine that a container holds, unless it has exited. */
-  ports: number[];
-  /** Of a network. */
-  subnets: string[];
-  mtu?: string;
-}
-
-const labels = z.record(z.string(), z.string()).nullish();
-const portBindings = z.record(z.string(), z.array(z.object({ HostPort: z.string() })).nullable()).nullish();
-
-/** Podman spells a network's fields in lower case, and Docker puts a slash before a container's name. */
-const inspected = z.array(
-  z.object({
-    Name: z.string().optional(),
-    name: z.string().optional(),
-    Labels: labels,
-    labels,
-    Config: z.object({ Labels: labels }).optional(),
-    State: z.object({ Status: z.string() }).optional(),
-    Options: z.record(z.string(), z.string()).nullish(),
-    RestartCount: z.number().optional(),
-    HostConfig: z.object({ PortBindings: portBindings }).optional(),
-    IPAM: z.object({ Config: z.array(z.object({ Subnet: z.string().optional() })).nullish() }).optional(),
-    subnets: z.array(z.object({ subnet: z.string() })).nullish(),
-  }),
-);
-
-export function parseThings(kind: Kind, json: string): Thing[] {
-  return inspected.parse(JSON.parse(json)).map((raw) => ({
-    kind,
-    name: (raw.Name ?? raw.name ?? '').replace(/^\//, ''),
-    labels: raw.Config?.Labels ?? raw.Labels ?? raw.labels ?? {},
-    status: raw.State?.Status ?? '',
-    mtu: raw.Options?.[MTU_OPTION],
-    restarts: raw.RestartCount ?? 0,
-    ports: Object.values(raw.HostConfig?.PortBindings ?? {})
-      .flatMap((bindings) => bindings?.map(({ HostPort }) => Number(HostPort)) ?? [])
-      .filter(() => raw.State?.Status !== 'exited'),
-    subnets:
-      raw.subnets?.map(({ subnet }) => subnet) ??
-      raw.IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ??
-      [],
-  }));
-}
+import { KINDS, type Kind, parsePodmanContainers, parseThings, type Thing } from './reports.ts';
 
 const LISTINGS: Record<Kind, string[]> = {
   container: ['ps', '--all', '--format', '{{.Names}}'],
@@ -104,7 +47,10 @@ export class Inventory {
   }
 
   async change(kind: Kind, purpose: string, args: string[], step: Step): Promise<void> {
-    await this.engine.run(purpose, [kind, ...args], step).finally(() => this.#listings[kind].forget());
+    // Podman that is cut off in the middle of a change leaks interfaces and half-removed containers.
+    await this.engine
+      .run(purpose, [kind, ...args], step, { graceSeconds: 10 })
+      .finally(() => this.#listings[kind].forget());
   }
 
   async remove({ kind, name }: Thing, step: Step): Promise<void> {
@@ -121,6 +67,11 @@ export class Inventory {
   }
 
   async #listOnce(kind: Kind, step: Step): Promise<Thing[]> {
+    if (kind === 'container' && this.engine.facts.dialect === 'podman') {
+      // Podman lists a half-removed container, but cannot inspect it.
+      const json = await this.engine.run('list containers', ['ps', '--all', '--format', 'json'], step);
+      return parsePodmanContainers(json).filter(({ name }) => name.startsWith(this.#cluster));
+    }
     const listing = await this.engine.run(`list ${kind}s`, LISTINGS[kind], step);
     // Every network matters, since a new one must overlap none.
     const names = listing

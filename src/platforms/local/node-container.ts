@@ -8,8 +8,8 @@ import { sh } from '../../host/shell.ts';
 import { container, diagnoseContainer } from './container.ts';
 import { containerHost } from './container-host.ts';
 import type { EngineFacts } from './engine.ts';
-import type { Thing } from './inventory.ts';
 import { ENTRYPOINT } from './node-image.ts';
+import type { Thing } from './reports.ts';
 import { containerName, nodeAddress, type Site, thingId } from './site.ts';
 
 const BOOT_SECONDS = 120;

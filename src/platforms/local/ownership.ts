@@ -1,5 +1,5 @@
 import { Failure, type FindingText } from '../../engine/finding.ts';
-import type { Thing } from './inventory.ts';
+import type { Thing } from './reports.ts';
 
 export const LABELS = {
   cluster: 'launchway.cluster',

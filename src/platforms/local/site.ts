@@ -1,8 +1,9 @@
 import { addressAt } from '../../config/cidr.ts';
 import type { ClusterSpec } from '../../config/schema.ts';
 import type { State } from '../../state/state.ts';
-import type { Inventory, Kind } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import type { Owner } from './ownership.ts';
+import type { Kind } from './reports.ts';
 
 /** What the resources of one local cluster are built from. */
 export interface Site {

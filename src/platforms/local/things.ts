@@ -1,8 +1,9 @@
 import type { Removable, Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import { IDENTITY_ID } from '../../kubeadm/resources/identity.ts';
-import { type Inventory, type Kind, MTU_OPTION, type Thing } from './inventory.ts';
+import type { Inventory } from './inventory.ts';
 import { labelArguments, refuseUnlessOwned } from './ownership.ts';
+import { type Kind, MTU_OPTION, type Thing } from './reports.ts';
 import { containerName, networkName, type Site, thingId } from './site.ts';
 
 /** How any container, volume or network is found and removed. */
