@@ -38,8 +38,7 @@ function measureHelp() {
 function measureApply() {
   const folder = mkdtempSync(join(tmpdir(), 'launchway-bench-'));
   writeFileSync(join(folder, 'cluster.yaml'), CLUSTER);
-  const launchway = (command) =>
-    timeNode(['--import', here('report-memory.js'), MAIN, command, '--yes'], folder);
+  const launchway = (command) => timeNode(['--import', here('report-memory.js'), MAIN, command, '--yes'], folder);
   try {
     const rounds = times(3, () => {
       const round = { first: launchway('apply'), again: times(3, () => launchway('apply')) };
@@ -49,9 +48,7 @@ function measureApply() {
     return {
       first: median(rounds.map(({ first }) => first.ms)),
       again: median(rounds.flatMap(({ again }) => again.map(({ ms }) => ms))),
-      megabytes: Math.max(
-        ...rounds.flatMap(({ first, again }) => [first, ...again].map((run) => run.megabytes)),
-      ),
+      megabytes: Math.max(...rounds.flatMap(({ first, again }) => [first, ...again].map((run) => run.megabytes))),
     };
   } finally {
     rmSync(folder, { recursive: true });

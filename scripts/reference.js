@@ -16,8 +16,7 @@ function rowsOf(parent, prefix) {
   return Object.entries(parent.properties ?? {}).flatMap(([key, shape]) => {
     const path = prefix + key;
     if (shape.properties) return rowsOf(shape, `${path}.`);
-    const fallback =
-      typeof shape.default === 'object' || shape.default === undefined ? '' : `\`${shape.default}\``;
+    const fallback = typeof shape.default === 'object' || shape.default === undefined ? '' : `\`${shape.default}\``;
     const row = [
       `\`${path}\``,
       typeOf(shape),
@@ -28,12 +27,7 @@ function rowsOf(parent, prefix) {
   });
 }
 
-const table = [
-  '| Key | Value | Default | Meaning |',
-  '|---|---|---|---|',
-  ...rowsOf(clusterJsonSchema(), ''),
-  '',
-];
+const table = ['| Key | Value | Default | Meaning |', '|---|---|---|---|', ...rowsOf(clusterJsonSchema(), ''), ''];
 const page = readFileSync(PAGE, 'utf8');
 const current = page.replace(GENERATED, () => table.join('\n'));
 

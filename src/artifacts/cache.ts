@@ -149,8 +149,7 @@ export class Cache {
   async #build(recipe: Recipe, step: Step): Promise<void> {
     const drafts = join(this.#root, '.drafts', recipe.key);
     // A killed run's program may still be writing in its draft, hence a new name and no insistence.
-    const clearDrafts = (): Promise<void> =>
-      rm(drafts, { recursive: true, force: true }).catch(() => undefined);
+    const clearDrafts = (): Promise<void> => rm(drafts, { recursive: true, force: true }).catch(() => undefined);
     await clearDrafts();
     const draft = join(drafts, randomUUID());
     const [output, scratch] = [join(draft, 'output'), join(draft, 'scratch')];

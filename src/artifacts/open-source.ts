@@ -5,8 +5,7 @@ import { packagesSource } from './packages/source.ts';
 import type { Source } from './source.ts';
 
 export function openSource(pins: Pins, cache: Cache): Source {
-  if (pins.source === 'packages' && pins.packages)
-    return packagesSource(pins.kubernetes, pins.packages, cache);
+  if (pins.source === 'packages' && pins.packages) return packagesSource(pins.kubernetes, pins.packages, cache);
   throw new Failure({
     code: 'source-unavailable',
     subject: 'artifacts.source',

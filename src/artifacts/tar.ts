@@ -33,8 +33,7 @@ export function tarOf(entries: TarEntry[]): Payload {
 
 function partsOf(entry: TarEntry): Payload[] {
   const common = { path: entry.path, mode: entry.mode ?? 0o644, uid: 0, gid: 0, mtime: new Date(0) };
-  if ('linkTo' in entry)
-    return [header({ ...common, type: 'SymbolicLink', linkpath: entry.linkTo, size: 0 })];
+  if ('linkTo' in entry) return [header({ ...common, type: 'SymbolicLink', linkpath: entry.linkTo, size: 0 })];
   const { size } = entry.content;
   const padding = Buffer.alloc((BLOCK - (size % BLOCK)) % BLOCK);
   return [header({ ...common, type: 'File', size }), entry.content, payloadOf(padding)];

@@ -78,9 +78,7 @@ async function imageNames(file: string): Promise<string[]> {
   }
   const docker = await indexes.get('manifest.json');
   if (!docker) throw new Error('it has neither manifest.json nor index.json');
-  return dockerManifest
-    .parse(JSON.parse(docker.toString()))
-    .flatMap(({ RepoTags }) => RepoTags?.map(qualify) ?? []);
+  return dockerManifest.parse(JSON.parse(docker.toString())).flatMap(({ RepoTags }) => RepoTags?.map(qualify) ?? []);
 }
 
 /** The full name that a runtime gives a short one such as `my-app:1`. */

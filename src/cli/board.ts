@@ -56,10 +56,7 @@ export class Board {
 
   lines(now: number, height: number, paint: Paint): string[] {
     const queued = this.#nextInLine();
-    const width = Math.max(
-      22,
-      ...[...this.#running.keys(), ...queued.map(([id]) => id)].map(({ length }) => length),
-    );
+    const width = Math.max(22, ...[...this.#running.keys(), ...queued.map(([id]) => id)].map(({ length }) => length));
     const rows = [
       ...[...this.#running].map(([id, { since, text, fraction }]) => {
         const elapsed = paint('dim', formatDuration(now - since).padStart(5));

@@ -30,10 +30,7 @@ export async function init(flags: Flags, [platform = 'local']: string[]): Promis
   const result = resultOf('init', ending);
   session.show(result);
   const hint = suggestions([[next(flags, 'apply'), 'build the cluster']]);
-  return session.finish(
-    result,
-    `Wrote ${flags.file}, with artifacts from source ${ending.source}.\n\n${hint}`,
-  );
+  return session.finish(result, `Wrote ${flags.file}, with artifacts from source ${ending.source}.\n\n${hint}`);
 }
 
 export async function validate(flags: Flags): Promise<number> {
@@ -108,17 +105,13 @@ export async function status(flags: Flags): Promise<number> {
   return session.finish(result);
 }
 
-export async function kubeconfig(
-  flags: Flags & { merge?: boolean; user?: string; ttl?: number },
-): Promise<number> {
+export async function kubeconfig(flags: Flags & { merge?: boolean; user?: string; ttl?: number }): Promise<number> {
   const session = new Session(flags);
   const { kubeconfigText } = await import('../kube/kubeconfig.ts');
   const { user, merge, ttl: ttlMs = DEFAULT_TTL_MS } = flags;
   const operation = await import('../operations/kubeconfig.ts');
   const result = await operation.kubeconfig({ ...session.options, user, merge, ttlMs }, (config) => {
-    process.stdout.write(
-      flags.json ? `${JSON.stringify({ type: 'kubeconfig', config })}\n` : kubeconfigText(config),
-    );
+    process.stdout.write(flags.json ? `${JSON.stringify({ type: 'kubeconfig', config })}\n` : kubeconfigText(config));
   });
   if (result.ok && user !== undefined) {
     const grant = `kubectl create clusterrolebinding ${quote(user)} --clusterrole=view --user=${quote(user)}`;
@@ -149,10 +142,7 @@ async function artifacts(verb: 'fetch' | 'list', flags: Flags): Promise<number> 
     ]),
     ...(result.images ?? []).map((path) => [path, 'read from there']),
   ];
-  return session.finish(
-    result,
-    `${table([['ARTIFACT', 'IN THE CACHE'], ...rows])}\n\nThe cache is ${result.cache}`,
-  );
+  return session.finish(result, `${table([['ARTIFACT', 'IN THE CACHE'], ...rows])}\n\nThe cache is ${result.cache}`);
 }
 
 export function artifactsFetch(flags: Flags): Promise<number> {

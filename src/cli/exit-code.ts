@@ -4,18 +4,11 @@ export const CHANGES_PENDING = 3;
 
 /** Findings that mean the command line or a file was wrong, and that nothing was touched. */
 const BAD_INPUT = [
-  ...['usage', 'confirmation-required', 'file-unreadable', 'file-too-large', 'yaml-invalid', 'path-missing'],
-  ...[
-    'key-unknown',
-    'key-missing',
-    'key-duplicate',
-    'name-duplicate',
-    'value-invalid',
-    'version-unsupported',
-  ],
-  ...['cidr-invalid', 'cidr-overlap', 'control-plane-count', 'image-archive-invalid'],
-  ...['lock-file-invalid', 'lock-file-newer'],
-];
+  ['usage', 'confirmation-required', 'file-unreadable', 'file-too-large', 'yaml-invalid', 'path-missing'],
+  ['key-unknown', 'key-missing', 'key-duplicate', 'name-duplicate', 'value-invalid', 'version-unsupported'],
+  ['cidr-invalid', 'cidr-overlap', 'control-plane-count', 'image-archive-invalid'],
+  ['lock-file-invalid', 'lock-file-newer'],
+].flat();
 
 export function exitCodeOf({ ok, findings }: Result): number {
   const has = (...codes: string[]): boolean => findings.some(({ code }) => codes.includes(code));

@@ -78,10 +78,7 @@ artifacts
   .command('fetch')
   .description('fill the cache, so that apply needs no network')
   .action(action('artifactsFetch'));
-artifacts
-  .command('list')
-  .description('show what is needed and what is cached')
-  .action(action('artifactsList'));
+artifacts.command('list').description('show what is needed and what is cached').action(action('artifactsList'));
 program
   .command('lock')
   .description('update the lock file')

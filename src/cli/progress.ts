@@ -22,10 +22,10 @@ export function liveProgress(stream: NodeJS.WriteStream): Progress {
   const paint = painterFor(stream);
   let timer: NodeJS.Timeout | undefined;
   const frame = (): void => {
-    const lines = board.lines(Date.now(), stream.rows || 24, paint);
+    const lines = board.lines(Date.now(), stream.rows, paint);
     // Left to patch a frame that has fewer lines than the last, log-update erases what is above it.
     draw.clear();
-    draw(lines.map((line) => cliTruncate(line, (stream.columns || 80) - 1)).join('\n'));
+    draw(lines.map((line) => cliTruncate(line, stream.columns - 1)).join('\n'));
   };
   return {
     show(event) {
@@ -64,14 +64,12 @@ export function plainProgress(stream: NodeJS.WriteStream, verbose: boolean): Pro
         case 'waiting':
           return say(event.id, `waiting for ${event.awaited}: ${event.reason}`);
         case 'transfer':
-          return mention(
-            event.id,
-            `${event.label} ${prettyBytes(event.bytes)} of ${prettyBytes(event.totalBytes)}`,
-          );
+          return mention(event.id, `${event.label} ${prettyBytes(event.bytes)} of ${prettyBytes(event.totalBytes)}`);
         case 'finished':
           if (event.outcome === 'failed') say(event.id, 'failed');
-          else if (event.outcome !== 'blocked' && spokeAt.has(event.id))
+          else if (event.outcome !== 'blocked' && spokeAt.has(event.id)) {
             say(event.id, `done in ${(event.ms / 1000).toFixed(1)}s`);
+          }
           return;
         case 'detail':
           if (verbose) for (const line of event.text.split('\n')) write(event.id, line);

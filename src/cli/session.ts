@@ -27,7 +27,8 @@ export class Session {
   static async withProgress(flags: Flags): Promise<Session> {
     if (flags.json) return new Session(flags);
     const { liveProgress, plainProgress } = await import('./progress.ts');
-    const isLive = stderr.isTTY && process.env.TERM !== 'dumb' && !flags.verbose;
+    // Serial consoles and some CI systems are terminals of no size.
+    const isLive = stderr.isTTY && stderr.rows > 0 && process.env.TERM !== 'dumb' && !flags.verbose;
     return new Session(flags, isLive ? liveProgress(stderr) : plainProgress(stderr, flags.verbose ?? false));
   }
 
@@ -94,9 +95,7 @@ export class Session {
     const { signal } = this.#interruption;
     const prompt = createInterface({ input: stdin, output: stderr, terminal: false });
     const closed = new Promise<string>((resolve) => prompt.once('close', () => resolve('')));
-    const answer = await Promise.race([prompt.question(`\n${question} [y/N] `, { signal }), closed]).catch(
-      () => '',
-    );
+    const answer = await Promise.race([prompt.question(`\n${question} [y/N] `, { signal }), closed]).catch(() => '');
     prompt.close();
     return /^y(es)?$/i.test(answer.trim());
   }

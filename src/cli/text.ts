@@ -6,9 +6,7 @@ import type { Finding } from '../engine/finding.ts';
 export type Paint = (style: Parameters<typeof styleText>[0], text: string) => string;
 
 export function painterFor(stream: NodeJS.WriteStream): Paint {
-  return stream.isTTY && stream.hasColors()
-    ? (style, text) => styleText(style, text, { stream })
-    : (_, text) => text;
+  return stream.isTTY && stream.hasColors() ? (style, text) => styleText(style, text, { stream }) : (_, text) => text;
 }
 
 /** Text from a node or a file must not be able to move the cursor or retitle the window. */
@@ -33,10 +31,7 @@ export function table(rows: string[][]): string {
     .join('\n');
 }
 
-export function findingText(
-  { code, severity, subject, cause, evidence, fix }: Finding,
-  paint: Paint,
-): string {
+export function findingText({ code, severity, subject, cause, evidence, fix }: Finding, paint: Paint): string {
   const mark = severity === 'error' ? paint('red', '✖') : paint('yellow', '!');
   return [
     `${mark} ${paint('bold', inert(`${subject}: ${cause}`))}  ${paint('dim', `[${code}]`)}`,
@@ -61,8 +56,7 @@ export function planText({ changes, unchecked, digest }: Plan, paint: Paint): st
   ]);
   for (const reason of new Set(unchecked.map((each) => each.reason))) {
     const ids = unchecked.filter((each) => each.reason === reason).map(({ id }) => id);
-    const listed =
-      ids.length > 3 ? `${ids.slice(0, 2).join(', ')} and ${ids.length - 2} more` : ids.join(', ');
+    const listed = ids.length > 3 ? `${ids.slice(0, 2).join(', ')} and ${ids.length - 2} more` : ids.join(', ');
     lines.push(paint('dim', `  ? ${listed} can only be checked ${reason}`));
   }
   return `${lines.join('\n')}\n\n${counted(changes.length, 'change')}. Digest ${digest}`;

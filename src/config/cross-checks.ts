@@ -1,14 +1,7 @@
 import { z } from 'zod';
 import { countSlash24s, overlaps } from './cidr.ts';
 import { dotted, type Problem } from './explain.ts';
-import {
-  controlPlaneCount,
-  MAX_WORKERS,
-  PINNED_DEFAULTS,
-  podCidr,
-  serviceCidr,
-  workerCount,
-} from './schema.ts';
+import { controlPlaneCount, MAX_WORKERS, PINNED_DEFAULTS, podCidr, serviceCidr, workerCount } from './schema.ts';
 import type { Path } from './yaml-source.ts';
 
 const listOf = <T>(item: z.ZodType<T>): z.ZodType<(T | undefined)[]> =>
@@ -47,12 +40,7 @@ export function crossCheck(value: unknown): Problem[] {
     ...repeats(['workers'], 'name', workers, (pool) => pool.name),
     ...repeats(['platform', 'ports'], 'host', platform.ports, (port) => String(port.host)),
     ...workers.flatMap((pool, index) =>
-      repeats(
-        ['workers', index, 'taints'],
-        'key',
-        pool?.taints ?? [],
-        ({ key, effect }) => `${key}:${effect}`,
-      ),
+      repeats(['workers', index, 'taints'], 'key', pool?.taints ?? [], ({ key, effect }) => `${key}:${effect}`),
     ),
     ...workers.flatMap((pool, index) => (pool?.name === 'cp' ? poolNamedLikeControlPlanes(index) : [])),
     ...checkCapacity(draft),

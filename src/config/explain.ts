@@ -13,9 +13,7 @@ export interface Problem extends Complaint {
 }
 
 export function dotted(path: Path): string {
-  const segments = path.map((segment) =>
-    typeof segment === 'number' ? `[${segment}]` : `.${String(segment)}`,
-  );
+  const segments = path.map((segment) => (typeof segment === 'number' ? `[${segment}]` : `.${String(segment)}`));
   return segments.join('').replace(/^\./, '') || 'the file';
 }
 
@@ -53,8 +51,7 @@ function explainIssue(issue: z.core.$ZodIssue, root: Shape): (Problem & { meant?
     return [{ ...complaint, path, cause: `${name} ${complaint.cause}` }];
   }
   if (input === undefined) {
-    const fix =
-      path.length > 0 ? `add ${String(path.at(-1))}: ${exampleOf(shape)}` : 'start from `launchway init`';
+    const fix = path.length > 0 ? `add ${String(path.at(-1))}: ${exampleOf(shape)}` : 'start from `launchway init`';
     return [{ code: 'key-missing', path, cause: `${name} is ${path.length > 0 ? 'missing' : 'empty'}`, fix }];
   }
   const cause = `${name} is ${describe(input)}`;
@@ -70,8 +67,7 @@ function explainIssue(issue: z.core.$ZodIssue, root: Shape): (Problem & { meant?
       return [{ path, cause: `${cause}, which this version does not know`, fix }];
     }
     case 'too_small':
-      if (issue.origin === 'string')
-        return [{ path, cause: `${name} is empty`, fix: 'fill it in or remove it' }];
+      if (issue.origin === 'string') return [{ path, cause: `${name} is empty`, fix: 'fill it in or remove it' }];
       return [{ path, cause: `${cause}, which is too small`, fix: `write ${issue.minimum} or more` }];
     case 'too_big':
       return [{ path, cause: `${cause}, which is too large`, fix: `write ${issue.maximum} or less` }];
@@ -90,11 +86,8 @@ function unknownKey(key: string, parent: Path, root: Shape): Problem & { meant?:
   const siblings = Object.keys(shapeAt(root, parent)?.properties ?? {});
   const guess = similar(key, siblings);
   if (guess) return { ...at, cause, fix: `did you mean ${guess}?`, meant: dotted([...parent, guess]) };
-  const homes = homesOf(key, root, []).map((home) =>
-    home.length > 0 ? `under ${dotted(home)}` : 'at the top level',
-  );
-  if (homes.length > 0)
-    return { ...at, cause, fix: `check its indentation: it belongs ${homes.join(' or ')}` };
+  const homes = homesOf(key, root, []).map((home) => (home.length > 0 ? `under ${dotted(home)}` : 'at the top level'));
+  if (homes.length > 0) return { ...at, cause, fix: `check its indentation: it belongs ${homes.join(' or ')}` };
   return { ...at, cause, fix: `the keys here are ${siblings.join(', ')}` };
 }
 
@@ -119,9 +112,7 @@ function shapeAt(root: Shape, path: Path): Shape | undefined {
 
 function homesOf(key: string, shape: Shape | undefined, path: Path): Path[] {
   const properties = (asShape(shape?.items) ?? shape)?.properties ?? {};
-  const deeper = Object.entries(properties).flatMap(([name, child]) =>
-    homesOf(key, asShape(child), [...path, name]),
-  );
+  const deeper = Object.entries(properties).flatMap(([name, child]) => homesOf(key, asShape(child), [...path, name]));
   return Object.hasOwn(properties, key) ? [path, ...deeper] : deeper;
 }
 
@@ -131,8 +122,7 @@ function exampleOf(shape: Shape | undefined): string {
     const keys = shape.required ?? Object.keys(shape.properties ?? { key: {} }).slice(0, 1);
     return `{ ${keys.map((key) => `${key}: ${exampleOf(asShape(shape.properties?.[key]))}`).join(', ')} }`;
   }
-  const value =
-    shape?.const ?? shape?.default ?? shape?.enum?.[0] ?? (shape?.type === 'integer' ? 8080 : 'demo');
+  const value = shape?.const ?? shape?.default ?? shape?.enum?.[0] ?? (shape?.type === 'integer' ? 8080 : 'demo');
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 

@@ -76,8 +76,7 @@ export const labelKey = z.string().check(
   rule((key: string) => {
     const [name = '', prefix, ...more] = key.split('/').reverse();
     const prefixIsValid =
-      prefix === undefined ||
-      (prefix.length <= 253 && prefix.split('.').every((part) => DNS_LABEL.test(part)));
+      prefix === undefined || (prefix.length <= 253 && prefix.split('.').every((part) => DNS_LABEL.test(part)));
     if (LABEL_NAME.test(name) && prefixIsValid && more.length === 0) return undefined;
     return {
       cause: 'is not a valid Kubernetes key',

@@ -29,9 +29,7 @@ export async function loadClusterFile(file: string, options: LoadOptions): Promi
       code: 'file-unreadable',
       subject: file,
       cause: missing ? 'there is no such file' : messageOf(error),
-      fix: missing
-        ? 'write one with `launchway init`, or name another with -f'
-        : 'name a readable file with -f',
+      fix: missing ? 'write one with `launchway init`, or name another with -f' : 'name a readable file with -f',
     });
   });
   return { path: resolve(file), spec: parseClusterFile(file, text, options) };

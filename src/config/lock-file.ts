@@ -11,8 +11,7 @@ import { minorOf, SUPPORTED_MINORS } from './versions.ts';
 import { readText, YamlSource } from './yaml-source.ts';
 
 const FORMAT_VERSION = 1;
-const HEADER =
-  '# Written by Launchway. Commit it. It moves when you edit it or the cluster file, or by `lock update`.';
+const HEADER = '# Written by Launchway. Commit it. It moves when you edit it or the cluster file, or by `lock update`.';
 
 export function lockFilePath(clusterFile: string): string {
   return `${clusterFile}.lock`;
@@ -34,9 +33,7 @@ export async function readLockFile(clusterFile: string): Promise<Pins | undefine
     });
   }
 
-  const { data, error } = pinsSchema
-    .extend({ formatVersion: z.literal(FORMAT_VERSION) })
-    .safeParse(source.value);
+  const { data, error } = pinsSchema.extend({ formatVersion: z.literal(FORMAT_VERSION) }).safeParse(source.value);
   if (!data || source.mistakes.length > 0) {
     const mistakes = (error?.issues ?? []).map(({ path: at, message }) => ({
       code: 'lock-file-invalid',
@@ -64,9 +61,7 @@ export function checkPins({ path, spec }: ClusterFile, pins: Pins): Pins {
   }
   if (problems.length === 0) return pins;
   const subject = lockFilePath(path);
-  throw new Failure(
-    ...problems.map(({ code = 'value-invalid', cause, fix }) => ({ code, subject, cause, fix })),
-  );
+  throw new Failure(...problems.map(({ code = 'value-invalid', cause, fix }) => ({ code, subject, cause, fix })));
 }
 
 export async function writeLockFile(clusterFile: string, pins: Pins): Promise<void> {

@@ -1,12 +1,5 @@
 import { z } from 'zod';
-import {
-  artifactSource,
-  type ClusterSpec,
-  networkPlugin,
-  PINNED_DEFAULTS,
-  podCidr,
-  serviceCidr,
-} from './schema.ts';
+import { artifactSource, type ClusterSpec, networkPlugin, PINNED_DEFAULTS, podCidr, serviceCidr } from './schema.ts';
 import { DEFAULT_MINOR, factsOf, minorOf } from './versions.ts';
 
 const patchVersion = z.string().regex(/^\d+\.\d+\.\d+$/, 'expected a version such as 1.2.3');
@@ -77,9 +70,7 @@ export function describeMove({ name, from, to }: MovedPin): string {
 
 function flatten(pins: Partial<Pins>): Map<string, string> {
   const entries = Object.entries(pins).flatMap(([name, value]): [string, string][] =>
-    typeof value === 'string'
-      ? [[name, value]]
-      : Object.entries(value).map(([key, pin]) => [`${name}.${key}`, pin]),
+    typeof value === 'string' ? [[name, value]] : Object.entries(value).map(([key, pin]) => [`${name}.${key}`, pin]),
   );
   return new Map(entries);
 }

@@ -82,10 +82,7 @@ export const clusterSchema = z
     controlPlane: z
       .strictObject({ count: controlPlaneCount.describe('Its nodes are named `cp-1`, `cp-2` and so on.') })
       .prefault({}),
-    workers: z
-      .array(workerPool)
-      .default([])
-      .describe('Pools of workers. With none, control planes run workloads.'),
+    workers: z.array(workerPool).default([]).describe('Pools of workers. With none, control planes run workloads.'),
     network: z
       .strictObject({
         plugin: networkPlugin.optional().meta({

@@ -61,9 +61,7 @@ export class YamlSource {
     const errors = documents.flatMap((document) => document.errors).slice(0, 20);
     if (errors.length > 0) this.#refuse(...errors.map(syntaxMistake));
 
-    const [document, second] = documents.filter(
-      ({ contents }) => !isScalar(contents) || contents.value !== null,
-    );
+    const [document, second] = documents.filter(({ contents }) => !isScalar(contents) || contents.value !== null);
     if (second) {
       this.#refuse({
         offset: second.range[0],
@@ -121,8 +119,7 @@ export class YamlSource {
         const cause = `*${node.source} ${target ? 'is inside the value it refers to' : 'has no anchor above it'}`;
         this.#refuse({ offset, cause, fix: `define &${node.source} first, or quote the value` });
       }
-      if (this.#targets.set(node, target).size > MAX_ALIASES)
-        this.#tooLarge(offset, `${MAX_ALIASES} aliases`);
+      if (this.#targets.set(node, target).size > MAX_ALIASES) this.#tooLarge(offset, `${MAX_ALIASES} aliases`);
       return size;
     }
     if (node.anchor) anchors.set(node.anchor, node);
@@ -132,8 +129,7 @@ export class YamlSource {
       const children = isMap(node) ? node.items.flatMap(({ key, value }) => [key, value]) : node.items;
       for (const child of children) size += this.#inspect(child, anchors, sizes);
     }
-    if (size > MAX_EXPANDED_VALUES)
-      this.#tooLarge(offset, `${MAX_EXPANDED_VALUES} values with aliases expanded`);
+    if (size > MAX_EXPANDED_VALUES) this.#tooLarge(offset, `${MAX_EXPANDED_VALUES} values with aliases expanded`);
     sizes.set(node, size);
     return size;
   }

@@ -33,9 +33,7 @@ export function judgeNode(first: NodeEvidence, now: NodeEvidence): Diagnosis {
 
   const kubeletLog = now.units.at(-1)?.log ?? [];
   const verdicts = now.containers
-    .map((container, index) =>
-      judgeContainer(subject, container, first.containers[index]?.restarts ?? 0, kubeletLog),
-    )
+    .map((container, index) => judgeContainer(subject, container, first.containers[index]?.restarts ?? 0, kubeletLog))
     .sort((a, b) => SUSPICION.indexOf(a.state) - SUSPICION.indexOf(b.state));
   return {
     findings: verdicts.slice(0, 1).map(({ text }) => finding(text)),

@@ -20,12 +20,7 @@ const LOOP_RESTARTS = 3;
 const IMAGE_FAULTS = ['ErrImageNeverPull', 'ImagePullBackOff', 'InvalidImageName'];
 
 /** Why the pods that are not ready are not. Logs come from the node, as the path through the API may be broken. */
-export async function diagnosePods(
-  pods: Pod[],
-  kube: KubeClient,
-  hosts: Host[],
-  step: Step,
-): Promise<Diagnosis> {
+export async function diagnosePods(pods: Pod[], kube: KubeClient, hosts: Host[], step: Step): Promise<Diagnosis> {
   const ailing = pods.filter((pod) => !isReady(pod)).slice(0, MOST_PODS);
   const evidence = await Promise.all(ailing.map((pod) => collectFromPod(pod, kube, hosts, step)));
   return combine(evidence.map(judgePod));

@@ -65,8 +65,7 @@ async function giveUp<T>(step: Step, wait: Wait<T>, reason: string, ms: number):
       code: 'wait-expired',
       subject: wait.subject,
       cause: `waited ${Math.round(ms / 1000)} s for ${wait.awaited}: ${reason}`,
-      fix:
-        findings.length > 0 ? 'see the finding above' : "no cause was found; the run's log has every command",
+      fix: findings.length > 0 ? 'see the finding above' : "no cause was found; the run's log has every command",
     }),
   );
 }

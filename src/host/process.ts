@@ -98,13 +98,7 @@ export async function runProgram(command: string[], step: Step, options: RunOpti
   return { status, stdout, stderr: errorLines.join('\n') };
 }
 
-const STOPPED_READING = [
-  'EPIPE',
-  'ECONNRESET',
-  'ENOTCONN',
-  'ERR_STREAM_PREMATURE_CLOSE',
-  'ERR_STREAM_DESTROYED',
-];
+const STOPPED_READING = ['EPIPE', 'ECONNRESET', 'ENOTCONN', 'ERR_STREAM_PREMATURE_CLOSE', 'ERR_STREAM_DESTROYED'];
 
 /** A program's standard input and output as one stream. Destroying the stream stops the program. */
 export function streamThrough(command: string[]): Duplex {

@@ -23,10 +23,7 @@ export class KubeClient {
   /** Server-side apply. It takes back any of the object's fields that someone else has set. */
   async apply(object: KubeObject, step: Step): Promise<void> {
     const path = `${pathOf(object)}?fieldManager=launchway&force=true`;
-    await this.#send(
-      { method: 'PATCH', path, body: object, contentType: 'application/apply-patch+yaml' },
-      step,
-    );
+    await this.#send({ method: 'PATCH', path, body: object, contentType: 'application/apply-patch+yaml' }, step);
   }
 
   async create(collection: string, body: object, step: Step): Promise<void> {

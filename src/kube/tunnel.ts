@@ -49,10 +49,7 @@ export class Tunnel {
   }
 
   /** Throws NotYet unless the server answers, or is certain to be the wrong one. */
-  async send(
-    { method, path, body, contentType = 'application/json' }: Request,
-    step: Step,
-  ): Promise<Response> {
+  async send({ method, path, body, contentType = 'application/json' }: Request, step: Step): Promise<Response> {
     const credentials = await this.#options.credentials();
     this.#agent.createConnection = () => this.#secure(credentials);
     const overdue = AbortSignal.timeout(REQUEST_SECONDS * 1000);
@@ -66,9 +63,7 @@ export class Tunnel {
           'content-length': payload.length,
           'user-agent': 'launchway',
         };
-        request({ agent: this.#agent, method, path, headers, signal }, resolve)
-          .on('error', reject)
-          .end(payload);
+        request({ agent: this.#agent, method, path, headers, signal }, resolve).on('error', reject).end(payload);
       });
       const status = response.statusCode ?? 0;
       step.emit({ type: 'detail', id: step.id, text: `${this.label}: ${method} ${path} → ${status}` });

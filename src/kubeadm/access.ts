@@ -37,9 +37,7 @@ export class Access {
   }
 
   etcd(hosts: Host[]): EtcdClient {
-    return new EtcdClient(
-      hosts.map((host) => this.#tunnel(host, 'etcd', 'localhost', this.#etcdCredentials)),
-    );
+    return new EtcdClient(hosts.map((host) => this.#tunnel(host, 'etcd', 'localhost', this.#etcdCredentials)));
   }
 
   close(): void {

@@ -31,9 +31,7 @@ export function apiSection(bind: string, controlPlanes: Backend[]): string {
   const options = 'check-ssl verify none on-marked-down shutdown-sessions';
   const lines = [
     'option httpchk GET /readyz',
-    ...controlPlanes.map(
-      ({ name, address }) => `server ${name} ${address}:${PORTS['kube-apiserver']} ${options}`,
-    ),
+    ...controlPlanes.map(({ name, address }) => `server ${name} ${address}:${PORTS['kube-apiserver']} ${options}`),
   ];
   return section('api', bind, lines);
 }

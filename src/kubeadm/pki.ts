@@ -67,10 +67,7 @@ export async function issueClientCertificate(
   const keys = await webcrypto.subtle.generateKey(P256, true, ['sign', 'verify']);
   const certificate = await x509.X509CertificateGenerator.create({
     // Typed values, or the library would read quotes, backslashes and "#" in a name as syntax.
-    subject: new x509.Name([
-      ...(group ? [{ O: [{ utf8String: group }] }] : []),
-      { CN: [{ utf8String: user }] },
-    ]),
+    subject: new x509.Name([...(group ? [{ O: [{ utf8String: group }] }] : []), { CN: [{ utf8String: user }] }]),
     issuer: issuer.subjectName,
     ...validFor(lifetimeMs),
     signingAlgorithm: P256,

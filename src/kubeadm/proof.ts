@@ -109,14 +109,7 @@ interface PodWait {
 }
 
 function awaitPods({ nodes, access }: Cluster, wait: PodWait, step: Step): Promise<Pod[]> {
-  const {
-    awaited,
-    selector,
-    atLeast,
-    seconds = START_SECONDS,
-    isDone = isReady,
-    reword = (same) => same,
-  } = wait;
+  const { awaited, selector, atLeast, seconds = START_SECONDS, isDone = isReady, reword = (same) => same } = wait;
   const hosts = nodes.map(({ machine }) => machine.host);
   let late: Pod[] = [];
   return waitFor(step, {
@@ -132,10 +125,9 @@ function awaitPods({ nodes, access }: Cluster, wait: PodWait, step: Step): Promi
       const pods = living.length < atLeast ? all : living;
       late = pods.filter((pod) => !isDone(pod));
       const [first] = late;
-      if (first)
-        throw new NotYet(
-          `${first.metadata.name} on ${first.spec.nodeName ?? 'no node'} is ${podState(first)}`,
-        );
+      if (first) {
+        throw new NotYet(`${first.metadata.name} on ${first.spec.nodeName ?? 'no node'} is ${podState(first)}`);
+      }
       if (pods.length < atLeast) throw new NotYet(`${pods.length} of ${atLeast} pods exist`);
       return pods;
     },

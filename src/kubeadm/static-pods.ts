@@ -51,12 +51,7 @@ export async function startComponents(
   await node.change({ purpose: `start ${components.join(', ')}`, script }, step);
 }
 
-export function componentDrift(
-  cluster: Cluster,
-  node: Node,
-  survey: Survey,
-  component: Component,
-): string | undefined {
+export function componentDrift(cluster: Cluster, node: Node, survey: Survey, component: Component): string | undefined {
   const path = manifestPath(component);
   const checksum = survey.checksums.get(path);
   const [inputs, output] = survey.receipts.get(component)?.split(' ') ?? [];

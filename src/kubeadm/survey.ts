@@ -38,9 +38,9 @@ export interface Survey {
 }
 
 const WATCHED_PATHS = [
-  ...['/etc/kubernetes', '/etc/containerd', '/etc/cni/net.d', OWN, UNITS],
-  ...['config.yaml', 'instance-config.yaml', 'kubeadm-flags.env'].map((name) => `${KUBELET_HOME}/${name}`),
-];
+  ['/etc/kubernetes', '/etc/containerd', '/etc/cni/net.d', OWN, UNITS],
+  ['config.yaml', 'instance-config.yaml', 'kubeadm-flags.env'].map((name) => `${KUBELET_HOME}/${name}`),
+].flat();
 const WATCHED_UNITS = ['containerd', 'kubelet', ROUTES_UNIT];
 const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
@@ -73,12 +73,8 @@ export async function takeSurvey(host: Host, step: Step): Promise<Survey> {
   const archiveLabel = new RegExp(`${ARCHIVE_LABEL}=(\\w+)`);
 
   return {
-    checksums: new Map(
-      captures(answers.checksums, /^(\w+) {2}(.*)$/).map(([sum = '', path = '']) => [path, sum]),
-    ),
-    receipts: new Map(
-      captures(answers.receipts, /([^/]+):(.*)$/).map(([name = '', text = '']) => [name, text]),
-    ),
+    checksums: new Map(captures(answers.checksums, /^(\w+) {2}(.*)$/).map(([sum = '', path = '']) => [path, sum])),
+    receipts: new Map(captures(answers.receipts, /([^/]+):(.*)$/).map(([name = '', text = '']) => [name, text])),
     programs: new Set(answers.programs),
     activeUnits: new Set(WATCHED_UNITS.filter((_, index) => answers.active[index] === 'active')),
     enabledUnits: new Set(firsts(answers.enabled, /([^/]+)\.service$/)),
@@ -89,10 +85,7 @@ export async function takeSurvey(host: Host, step: Step): Promise<Survey> {
     hasNftTable: answers.tables.includes(`table ip ${NFT_TABLE}`),
     listening: new Set(firsts(answers.listening, /:(\d+)\s/).map(Number)),
     restarts: new Map(
-      STATIC_PODS.map((name) => [
-        name,
-        restartsFrom(answers.logs.find((path) => path.includes(`/${name}/`))),
-      ]),
+      STATIC_PODS.map((name) => [name, restartsFrom(answers.logs.find((path) => path.includes(`/${name}/`)))]),
     ),
     hasEtcdData: answers.etcdLogs.length > 0,
     kubeletCertificate: answers.kubeletCertificate.join('\n'),

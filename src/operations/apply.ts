@@ -25,11 +25,8 @@ export function apply(options: ApplyOptions = {}): Promise<Result> {
     if (findings.length > 0) return { changes, findings };
 
     try {
-      await substep(
-        run.step,
-        'proof',
-        'see that nodes are Ready and a pod reaches a Service by name',
-        (step) => proveCluster(cluster, changes > 0, step),
+      await substep(run.step, 'proof', 'see that nodes are Ready and a pod reaches a Service by name', (step) =>
+        proveCluster(cluster, changes > 0, step),
       );
       await substep(run.step, 'endpoint', 'see that the API answers where kubectl will look', (step) =>
         platform.awaitEndpoint(cluster.ledger.state, cluster.access.apiCredentials, step),

@@ -40,9 +40,7 @@ export function openPlatform({ file, store, step }: Run, stored: State | undefin
 }
 
 export function accessTo(run: Run, platform: Platform, state: State): Access {
-  const controlPlanes = Object.keys(state.nodes).filter(
-    (name) => state.nodes[name]?.role === 'control-plane',
-  );
+  const controlPlanes = Object.keys(state.nodes).filter((name) => state.nodes[name]?.role === 'control-plane');
   const access = new Access(
     state.keys,
     controlPlanes.map((name) => platform.machine(state, name).host),

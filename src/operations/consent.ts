@@ -39,9 +39,7 @@ export async function agree({ plan, scope }: Assessment, consent: Consent, step:
   const refusedLoss = ({ id, reason, dataLoss }: Change): FindingText[] => {
     if (!dataLoss || allowDataLoss.includes(id)) return [];
     const fix = `restore the data; or, to go on without it, apply with --allow-data-loss ${id}`;
-    return [
-      { code: 'data-loss-refused', subject: id, cause: reason, evidence: [`it would lose ${dataLoss}`], fix },
-    ];
+    return [{ code: 'data-loss-refused', subject: id, cause: reason, evidence: [`it would lose ${dataLoss}`], fix }];
   };
   const losses = plan.changes.flatMap(refusedLoss);
   if (losses.length > 0) throw new Failure(...losses);
@@ -54,9 +52,7 @@ export async function agree({ plan, scope }: Assessment, consent: Consent, step:
     const [loss] = refusedLoss(change);
     if (loss) throw new Failure(loss);
     if (wasNeverAsked || (wasReviewed && !scope.has(change.id))) {
-      throw new Failure(
-        planChanged(change.id, `it needs a change that was not in the plan: ${change.reason}`),
-      );
+      throw new Failure(planChanged(change.id, `it needs a change that was not in the plan: ${change.reason}`));
     }
   };
   const creations = plan.changes.filter(({ action }) => action === 'create');

@@ -63,7 +63,6 @@ function removalPlan(cluster: string, resources: Removable[], hasState: boolean)
   const reason = hasState ? `of cluster ${cluster}` : `found by its labels; the state of ${cluster} is gone`;
   const ids = inDependencyOrder(resources).map(({ id }) => id);
   const removals = ids.reverse().map((id): Change => ({ id, action: 'delete', reason }));
-  if (hasState)
-    removals.push({ id: IDENTITY_ID, action: 'delete', reason: "the cluster's identity and keys" });
+  if (hasState) removals.push({ id: IDENTITY_ID, action: 'delete', reason: "the cluster's identity and keys" });
   return makePlan(removals, [], cluster);
 }

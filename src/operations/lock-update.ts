@@ -8,10 +8,7 @@ import { type Options, operate } from './operate.ts';
 const NAMES = ['kubernetes', 'network', 'source', 'packages'];
 
 /** Resolves one pin, or all, afresh: from the cluster file, and else from this release's defaults. */
-export function lockUpdate(
-  name: string | undefined,
-  options: Options,
-): Promise<Result & { moved?: string[] }> {
+export function lockUpdate(name: string | undefined, options: Options): Promise<Result & { moved?: string[] }> {
   return operate({ command: 'lock update' }, options, async (run) => {
     if (name !== undefined && !NAMES.includes(name)) {
       const fix = `name one of ${NAMES.join(', ')}, or none to update all`;
@@ -20,9 +17,7 @@ export function lockUpdate(
     const { path, spec } = run.file;
     const current = (await pinnedSoFar(run)) ?? {};
     await run.lock();
-    const kept = Object.fromEntries(
-      Object.entries(current).filter(([key]) => name !== undefined && key !== name),
-    );
+    const kept = Object.fromEntries(Object.entries(current).filter(([key]) => name !== undefined && key !== name));
     const pins = checkPins(run.file, resolvePins(spec, kept));
     const moved = movedPins(await readLockFile(path), pins).map(describeMove);
     if (moved.length > 0) await writeLockFile(path, pins);

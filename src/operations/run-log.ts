@@ -20,8 +20,7 @@ export class RunLog {
     mkdirSync(folder, { recursive: true, mode: 0o700 });
     const suffix = `-${this.#command}.jsonl`;
     const earlier = readdirSync(folder).filter((name) => name.endsWith(suffix));
-    for (const name of earlier.sort().slice(0, 1 - KEPT_PER_COMMAND))
-      rmSync(join(folder, name), { force: true });
+    for (const name of earlier.sort().slice(0, 1 - KEPT_PER_COMMAND)) rmSync(join(folder, name), { force: true });
 
     const path = join(folder, `${new Date().toISOString().replaceAll(':', '')}${suffix}`);
     this.#descriptor = openSync(path, 'a', 0o600);

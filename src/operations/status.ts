@@ -57,8 +57,7 @@ export function status(options: Options): Promise<Result & { cluster?: ClusterSt
 }
 
 function nodeFindings({ name: subject, machine, kubernetes }: NodeStatus): Finding[] {
-  if (machine !== 'running')
-    return [finding({ code: 'node-down', subject, cause: `it is ${machine}`, fix: FIX })];
+  if (machine !== 'running') return [finding({ code: 'node-down', subject, cause: `it is ${machine}`, fix: FIX })];
   if (kubernetes === 'Ready' || kubernetes === 'unknown') return [];
   return [finding({ code: 'node-not-ready', subject, cause: `it is ${kubernetes}`, fix: FIX })];
 }

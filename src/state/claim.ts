@@ -36,11 +36,7 @@ export function describeHolder({ user, host, pid, command, since }: Holder): str
   return `\`launchway ${command}\` (process ${pid} of ${user} on ${host}, since ${since})`;
 }
 
-export async function tryClaim(
-  folder: string,
-  command: string,
-  onLost?: () => void,
-): Promise<Claim | Holder> {
+export async function tryClaim(folder: string, command: string, onLost?: () => void): Promise<Claim | Holder> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
   const path = join(folder, `${randomUUID()}.json`);
   const self: Holder = {

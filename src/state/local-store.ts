@@ -57,9 +57,7 @@ export class LocalStore implements StateStore {
     };
     return {
       write: (state) =>
-        whileHeld(() =>
-          writeFileAtomic(this.location, `${JSON.stringify(state, null, 2)}\n`, { mode: 0o600 }),
-        ),
+        whileHeld(() => writeFileAtomic(this.location, `${JSON.stringify(state, null, 2)}\n`, { mode: 0o600 })),
       erase: () => whileHeld(() => this.#removeStateFiles()),
       release: () => claim.release(),
     };

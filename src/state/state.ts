@@ -37,10 +37,7 @@ const stateSchema = z.strictObject({
   /** What the cluster was built with, to tell an edit from a repair. */
   pins: pinsSchema,
   /** A node's slot fixes its pod range and, on `local`, its address. */
-  nodes: z.record(
-    z.string(),
-    z.strictObject({ role: z.enum(['control-plane', 'worker']), slot: z.int().min(0) }),
-  ),
+  nodes: z.record(z.string(), z.strictObject({ role: z.enum(['control-plane', 'worker']), slot: z.int().min(0) })),
   platform: z.strictObject({
     type: z.literal('local'),
     engine: z.enum(['podman', 'docker']),
@@ -86,7 +83,6 @@ export function parseState(text: string, location: string): State {
   }
 
   const { data, error } = stateSchema.safeParse(value);
-  if (!data)
-    throw damaged(error.issues.slice(0, 5).map(({ path, message }) => `${dotted(path)}: ${message}`));
+  if (!data) throw damaged(error.issues.slice(0, 5).map(({ path, message }) => `${dotted(path)}: ${message}`));
   return data;
 }

@@ -10,9 +10,7 @@ afterAll(() => cluster.run('destroy', '--yes'));
 function descendants() {
   return readdirSync('/proc').flatMap((pid) => {
     try {
-      const isOurs = readFileSync(`/proc/${pid}/environ`, 'utf8').includes(
-        'STARTED_BY=the interruption test',
-      );
+      const isOurs = readFileSync(`/proc/${pid}/environ`, 'utf8').includes('STARTED_BY=the interruption test');
       const command = readFileSync(`/proc/${pid}/cmdline`, 'utf8').replaceAll('\0', ' ');
       return isOurs && !/^\S*conmon /.test(command) ? [command] : [];
     } catch {
@@ -31,11 +29,7 @@ test('an apply that is killed again and again finishes, with the keys that it fi
   ]);
   await eventually(descendants, 5).toEqual([]);
 
-  const { result, stoppedInMs } = await cluster.interrupt(
-    'apply',
-    { type: 'transfer', id: 'images/cp-1' },
-    'SIGINT',
-  );
+  const { result, stoppedInMs } = await cluster.interrupt('apply', { type: 'transfer', id: 'images/cp-1' }, 'SIGINT');
   expect(descendants()).toEqual([]);
   expect(stoppedInMs).toBeLessThan(5000);
   expect(result).toMatchObject({ ok: false, findings: [{ code: 'interrupted' }] });

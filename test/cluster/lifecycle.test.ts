@@ -42,17 +42,7 @@ async function writeImage(name) {
 
 function runPod(name, nodeName, script) {
   const overrides = JSON.stringify({ spec: { nodeName, terminationGracePeriodSeconds: 0 } });
-  return kubectl(
-    'run',
-    name,
-    '--image=my-app:1',
-    `--overrides=${overrides}`,
-    '--command',
-    '--',
-    'sh',
-    '-c',
-    script,
-  );
+  return kubectl('run', name, '--image=my-app:1', `--overrides=${overrides}`, '--command', '--', 'sh', '-c', script);
 }
 
 const fetchByName = () => kubectl('exec', 'client', '--', 'timeout', '3', 'wget', '-qO-', 'http://server');
@@ -124,10 +114,7 @@ describe('secrets', () => {
   test('are encrypted in etcd', async () => {
     await kubectl('create', 'secret', 'generic', 'hidden', '--from-literal=word=needle-in-a-secret');
     await kubectl('create', 'configmap', 'open', '--from-literal=word=needle-in-a-configmap');
-    const onDisk = await cluster.onNode(
-      'cp-1',
-      "grep -rhao 'needle-in-a-[a-z]\\{6\\}' /var/lib/etcd | sort -u",
-    );
+    const onDisk = await cluster.onNode('cp-1', "grep -rhao 'needle-in-a-[a-z]\\{6\\}' /var/lib/etcd | sort -u");
     expect(onDisk).toBe('needle-in-a-config');
   });
 
@@ -135,23 +122,18 @@ describe('secrets', () => {
     const { keys } = cluster.state;
     const pems = [keys.cluster.key, keys.etcd.key, keys.frontProxy.key, keys.serviceAccount];
     const secrets = [keys.secretsAtRest, ...pems.map((pem) => pem.split('\n')[2])];
-    const logs = readdirSync(join(cluster.stateFolder, 'logs')).map((name) =>
-      join(cluster.stateFolder, 'logs', name),
-    );
+    const logs = readdirSync(join(cluster.stateFolder, 'logs')).map((name) => join(cluster.stateFolder, 'logs', name));
     const logged = logs.map((path) => readFileSync(path, 'utf8')).join('');
     const configuration = (node) =>
       cluster.onNode(node, 'find /etc/kubernetes /etc/launchway /run/launchway* -type f -exec cat {} +');
     const [onWorker, onControlPlane] = [await configuration('general-1'), await configuration('cp-1')];
     for (const secret of secrets) {
-      expect([logged, onWorker, onControlPlane].map((text) => text.includes(secret))).toEqual([
-        false,
-        false,
-        true,
-      ]);
+      expect([logged, onWorker, onControlPlane].map((text) => text.includes(secret))).toEqual([false, false, true]);
     }
     expect(logged).not.toContain('PRIVATE KEY');
-    for (const path of [...logs, join(cluster.stateFolder, 'state.json')])
+    for (const path of [...logs, join(cluster.stateFolder, 'state.json')]) {
       expect(statSync(path).mode & 0o777).toBe(0o600);
+    }
   });
 
   test('kubeconfigs are bound by RBAC', async () => {
@@ -165,8 +147,7 @@ describe('secrets', () => {
 });
 
 test('ssh passes words and the exit status through unchanged', async () => {
-  const ssh = (...words) =>
-    execute([process.execPath, MAIN, '-f', cluster.file, 'ssh', 'general-2', '--', ...words]);
+  const ssh = (...words) => execute([process.execPath, MAIN, '-f', cluster.file, 'ssh', 'general-2', '--', ...words]);
   expect(await ssh('printf', '%s|', '$(hostname)', '--json', "it's")).toMatchObject({
     stdout: "$(hostname)|--json|it's|",
   });

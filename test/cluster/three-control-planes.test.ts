@@ -7,8 +7,7 @@ afterAll(() => cluster.run('destroy', '--yes'));
 test('one control plane of three is replaced with all data kept, even by a run that is killed', async () => {
   await cluster.apply();
   const kubectl = await cluster.kubectl();
-  const secret = () =>
-    kubectl('get', 'secret', 'kept', '-o', 'jsonpath={.data.word}', '--request-timeout=5s');
+  const secret = () => kubectl('get', 'secret', 'kept', '-o', 'jsonpath={.data.word}', '--request-timeout=5s');
   await kubectl('create', 'secret', 'generic', 'kept', '--from-literal=word=before');
 
   await cluster.deleteNode('cp-1');

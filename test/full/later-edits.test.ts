@@ -28,11 +28,7 @@ test("labels and taints follow the file, and other people's are kept", async () 
   cluster.edit({ workers: [{ name: 'web', labels: { tier: 'back' } }] });
   await cluster.apply();
   const { metadata, spec } = await node('web-1');
-  expect([metadata.labels.tier, metadata.labels.theirs, metadata.labels.gone]).toEqual([
-    'back',
-    'yes',
-    undefined,
-  ]);
+  expect([metadata.labels.tier, metadata.labels.theirs, metadata.labels.gone]).toEqual(['back', 'yes', undefined]);
   expect(spec.taints).toEqual([{ key: 'theirs', effect: 'PreferNoSchedule' }]);
 });
 
@@ -53,9 +49,7 @@ test("pods resolve outside names through a resolver on the node's loopback addre
   }
   const image = `--image=${cluster.source.repository}/busybox:${cluster.source.tags.busybox}`;
   await kubectl('run', 'asker', image, '--command', '--', 'sleep', '600');
-  await eventually(() => kubectl('exec', 'asker', '--', 'nslookup', '-type=a', 'outside.test.')).toContain(
-    '192.0.2.7',
-  );
+  await eventually(() => kubectl('exec', 'asker', '--', 'nslookup', '-type=a', 'outside.test.')).toContain('192.0.2.7');
 });
 
 test('a firewall between nodes is named, and no rerun passes until it is gone', async () => {

@@ -129,10 +129,7 @@ export class TestCluster {
 
   async kubeconfig(...args) {
     const path = join(scratch(), 'kubeconfig');
-    writeFileSync(
-      path,
-      await output([process.execPath, MAIN, 'kubeconfig', '-f', this.file, ...args], this.options),
-    );
+    writeFileSync(path, await output([process.execPath, MAIN, 'kubeconfig', '-f', this.file, ...args], this.options));
     return path;
   }
 
@@ -153,9 +150,7 @@ export class TestCluster {
     expect(own(volumes)).toEqual(names);
     expect(own(networks)).toHaveLength(1);
     for (const node of this.nodes) {
-      expect(await this.onNode(node, 'cat /etc/kubernetes/pki/ca.crt')).toBe(
-        this.state.keys.cluster.cert.trim(),
-      );
+      expect(await this.onNode(node, 'cat /etc/kubernetes/pki/ca.crt')).toBe(this.state.keys.cluster.cert.trim());
     }
     expect(await readyNodes(await this.kubectl())).toEqual(this.nodes.toSorted());
     expect(await this.plannedIds()).toEqual([]);

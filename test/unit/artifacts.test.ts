@@ -26,11 +26,7 @@ describe('the cache', () => {
 
   test('makes an entry once for runs that ask together', async () => {
     const [folder, tool] = [scratch(), recipe()];
-    expect(await Promise.all([1, 2, 3].map(() => contentOf(folder, tool)))).toEqual([
-      'whole',
-      'whole',
-      'whole',
-    ]);
+    expect(await Promise.all([1, 2, 3].map(() => contentOf(folder, tool)))).toEqual(['whole', 'whole', 'whole']);
     expect(tool.make).toHaveBeenCalledTimes(1);
   });
 
@@ -47,10 +43,7 @@ describe('the cache', () => {
     const program = `import { writeFileSync } from 'node:fs'; import { Cache } from './dist/artifacts/cache.js';
       const make = async (output) => { writeFileSync(output + '/tool', 'wh'); process.kill(process.pid, 'SIGKILL'); };
       await new Cache(process.argv[1]).file({ key: 'tool-1', make }, 'tool', { signal: AbortSignal.any([]), emit() {} });`;
-    const [, signal] = await once(
-      spawn(process.execPath, ['--input-type=module', '-e', program, folder]),
-      'exit',
-    );
+    const [, signal] = await once(spawn(process.execPath, ['--input-type=module', '-e', program, folder]), 'exit');
     expect(signal).toBe('SIGKILL');
     expect(await new Cache(folder).sizeOf(recipe())).toBeUndefined();
     expect(await contentOf(folder, recipe())).toBe('whole');
@@ -68,8 +61,7 @@ describe('image archives', () => {
     writeFileSync(path, transform(await buffer(tarOf(entries).read())));
     return path;
   }
-  const namesIn = async (...paths) =>
-    (await readUserArchives(paths, quietStep())).flatMap(({ names }) => names);
+  const namesIn = async (...paths) => (await readUserArchives(paths, quietStep())).flatMap(({ names }) => names);
   const docker = (...RepoTags) => ({ 'manifest.json': [{ RepoTags }] });
 
   test('names are those that containerd will use', async () => {
@@ -91,13 +83,11 @@ describe('image archives', () => {
   test('one that is unnamed, cut short, not an image or at odds with another is refused', async () => {
     await expect(namesIn(await archive(docker()))).rejects.toThrow('no image with a name');
     await expect(namesIn(await archive({ 'etc/passwd': '' }))).rejects.toThrow('neither manifest.json');
-    const cut = await archive({ ...docker('app:1'), layer: 'x'.repeat(9000) }, (bytes) =>
-      bytes.subarray(0, 4000),
-    );
+    const cut = await archive({ ...docker('app:1'), layer: 'x'.repeat(9000) }, (bytes) => bytes.subarray(0, 4000));
     await expect(namesIn(cut)).rejects.toThrow('not a whole image archive');
-    await expect(
-      namesIn(await archive(docker('app:1')), await archive(docker('app:1', 'b:1'))),
-    ).rejects.toThrow('and so does');
+    await expect(namesIn(await archive(docker('app:1')), await archive(docker('app:1', 'b:1')))).rejects.toThrow(
+      'and so does',
+    );
   });
 });
 

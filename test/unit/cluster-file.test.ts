@@ -93,9 +93,7 @@ network:
 artifacts: { images: [./absent.tar] }
 components: []
 `;
-  expect(
-    mistakes(text, true).map(({ subject, code, fix }) => `${subject} ${code} ${fix.slice(0, 45)}`),
-  ).toEqual([
+  expect(mistakes(text, true).map(({ subject, code, fix }) => `${subject} ${code} ${fix.slice(0, 45)}`)).toEqual([
     'c.yaml:2:7 value-invalid did you mean Cluster?',
     'c.yaml:3:1 key-unknown did you mean name?',
     'c.yaml:6:1 key-unknown check its indentation: it belongs under contr',
@@ -147,9 +145,7 @@ describe('limits', () => {
     'aliases that multiply',
     (tenOf) => {
       const levels = Array.from({ length: 12 }, (_, n) => `x-${n + 1}: &l${n + 1} ${tenOf(`l${n}`)}\n`);
-      expect(mistakes(`${HEAD}x-0: &l0 { a: b }\n${levels.join('')}`)).toMatchObject([
-        { code: 'file-too-large' },
-      ]);
+      expect(mistakes(`${HEAD}x-0: &l0 { a: b }\n${levels.join('')}`)).toMatchObject([{ code: 'file-too-large' }]);
     },
   );
 

@@ -26,10 +26,7 @@ test.each(['validate', 'plan', 'apply', 'destroy', 'status'])(
   '%s on a wrong file exits 2 and touches nothing',
   async (command) => {
     const folder = scratch();
-    writeFileSync(
-      join(folder, 'cluster.yaml'),
-      'apiVersion: launchway/v1\nkind: Cluster\nname: qa\nplatfrom: {}\n',
-    );
+    writeFileSync(join(folder, 'cluster.yaml'), 'apiVersion: launchway/v1\nkind: Cluster\nname: qa\nplatfrom: {}\n');
     const { status, events } = await launchway(folder, [command]);
     const mistake = { code: 'key-unknown', severity: 'error', subject: 'cluster.yaml:4:1', evidence: [] };
     const findings = [{ ...mistake, cause: 'platfrom is not a known key', fix: 'did you mean platform?' }];

@@ -29,39 +29,22 @@ describe('an engine', () => {
   };
 
   test.each([
-    [
-      'engine-rootless',
-      'docker',
-      docker({ SecurityOptions: ['name=seccomp,profile=builtin', 'name=rootless'] }),
-    ],
+    ['engine-rootless', 'docker', docker({ SecurityOptions: ['name=seccomp,profile=builtin', 'name=rootless'] })],
     ['engine-rootless', 'podman', { store, host: { ...host, security: { rootless: true } } }],
     ['engine-unsuitable', 'docker', docker({ OSType: 'windows' })],
-    [
-      'engine-stopped',
-      'docker',
-      docker({ OSType: '', ServerErrors: ['Cannot connect to the Docker daemon'] }),
-    ],
-    [
-      'engine-denied',
-      'docker',
-      docker({ OSType: '', ServerErrors: ['permission denied while trying to connect'] }),
-    ],
+    ['engine-stopped', 'docker', docker({ OSType: '', ServerErrors: ['Cannot connect to the Docker daemon'] })],
+    ['engine-denied', 'docker', docker({ OSType: '', ServerErrors: ['permission denied while trying to connect'] })],
     ['engine-stopped', 'podman', undefined],
   ])('gives %s for %s', (code, name, report) => {
     expect(judge(name, report)).toMatchObject({ code, subject: name });
   });
 
   test('called docker that answers as Podman is driven as Podman', () => {
-    expect(judge('docker', { store, host: { ...host, security: { rootless: false } } }).facts.dialect).toBe(
-      'podman',
-    );
+    expect(judge('docker', { store, host: { ...host, security: { rootless: false } } }).facts.dialect).toBe('podman');
   });
 
   test("that is Docker gets none of Podman's options, and the host's users if it remaps them", () => {
-    const options = nodeOptions(
-      judge('docker', docker({ SecurityOptions: ['name=userns'] })).facts,
-      'disk',
-    ).join(' ');
+    const options = nodeOptions(judge('docker', docker({ SecurityOptions: ['name=userns'] })).facts, 'disk').join(' ');
     expect(options).toContain('--userns host');
     expect(options).toContain('--volume disk:/var ');
     expect(options).not.toContain('--systemd');

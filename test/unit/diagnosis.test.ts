@@ -67,7 +67,7 @@ test.each([
     spec: {},
     status: { phase: 'Running', containerStatuses: [container] },
   };
-  expect(
-    verdict(judgePod({ pod, warnings: [{ reason: 'Failed', message: 'event' }], log: ['log'] })),
-  ).toEqual(expected);
+  expect(verdict(judgePod({ pod, warnings: [{ reason: 'Failed', message: 'event' }], log: ['log'] }))).toEqual(
+    expected,
+  );
 });

@@ -13,9 +13,7 @@ test('the table of keys is what the schema gives', async () => {
 });
 
 test('the page of findings has every code in the source, and no other', () => {
-  const files = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((name) =>
-    name.endsWith('.ts'),
-  );
+  const files = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((name) => name.endsWith('.ts'));
   const source = files.map((name) => read(`src/${name}`)).join('');
   const codes = new Set([...source.matchAll(/\bcode(?::| =) '([a-z-]+)'/g)].map(([, code]) => code));
   codes.delete('custom');

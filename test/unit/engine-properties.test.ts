@@ -47,8 +47,7 @@ class World {
         return value;
       };
       const create = () => {
-        if (!needs.every((need) => this.things.includes(need)))
-          this.violations.push(`${id} came before its needs`);
+        if (!needs.every((need) => this.things.includes(need))) this.violations.push(`${id} came before its needs`);
         this.things.push(id);
       };
       const remove = () => {
@@ -73,9 +72,7 @@ const idsOf = (graph) => graph.map(({ id }) => id).sort();
 const deaths = fc.array(fc.nat(60), { maxLength: 6 });
 
 function dependsOn(graph, id, target) {
-  return (
-    id === target || graph.find((it) => it.id === id).needs.some((need) => dependsOn(graph, need, target))
-  );
+  return id === target || graph.find((it) => it.id === id).needs.some((need) => dependsOn(graph, need, target));
 }
 
 test('however often apply and destroy are killed, a rerun finishes, in order and with no duplicate', async () => {
@@ -115,24 +112,16 @@ test('a plan shows exactly what drifted, and changes nothing', async () => {
 
 test('a failure stops what needs it and nothing else, and a failed observation leads to no change', async () => {
   await fc.assert(
-    fc.asyncProperty(
-      graphs,
-      fc.nat(),
-      fc.constantFrom('observe', 'reconcile'),
-      async (graph, pick, method) => {
-        const world = new World();
-        const { resources } = world.process(graph);
-        const broken = resources[pick % resources.length];
-        broken[method] = () =>
-          Promise.reject(new Failure({ code: 'broken', subject: broken.id, cause: '', fix: '' }));
+    fc.asyncProperty(graphs, fc.nat(), fc.constantFrom('observe', 'reconcile'), async (graph, pick, method) => {
+      const world = new World();
+      const { resources } = world.process(graph);
+      const broken = resources[pick % resources.length];
+      broken[method] = () => Promise.reject(new Failure({ code: 'broken', subject: broken.id, cause: '', fix: '' }));
 
-        const { findings } = await converge(resources, ANYTHING, quietStep());
-        expect(findings.map(({ subject }) => subject)).toEqual([broken.id]);
-        expect(world.things.toSorted()).toEqual(
-          idsOf(graph).filter((id) => !dependsOn(graph, id, broken.id)),
-        );
-      },
-    ),
+      const { findings } = await converge(resources, ANYTHING, quietStep());
+      expect(findings.map(({ subject }) => subject)).toEqual([broken.id]);
+      expect(world.things.toSorted()).toEqual(idsOf(graph).filter((id) => !dependsOn(graph, id, broken.id)));
+    }),
     SEEDED,
   );
 });

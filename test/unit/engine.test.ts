@@ -61,12 +61,7 @@ describe('a plan', () => {
   test('has a digest that follows both the changes and what is wanted', async () => {
     const digest = async (overrides, desired) =>
       (await assess([resource('a', overrides)], desired, quietStep())).plan.digest;
-    const digests = [
-      await digest(absent, 1),
-      await digest(absent, 1),
-      await digest(absent, 2),
-      await digest({}, 1),
-    ];
+    const digests = [await digest(absent, 1), await digest(absent, 1), await digest(absent, 2), await digest({}, 1)];
     expect(digests.map((each) => each === digests[0])).toEqual([true, true, false, false]);
   });
 });
@@ -109,14 +104,9 @@ describe('a wait', () => {
 
   test('ends with its last reason, which it tells once and not at every try', async () => {
     const step = quietStep();
-    const { error, seconds } = await failureOf(
-      { diagnose: () => Promise.reject(new Error('also down')) },
-      step,
-    );
+    const { error, seconds } = await failureOf({ diagnose: () => Promise.reject(new Error('also down')) }, step);
     expect(seconds).toBe(300);
-    expect(error.findings).toMatchObject([
-      { code: 'wait-expired', cause: 'waited 300 s for the API: no answer' },
-    ]);
+    expect(error.findings).toMatchObject([{ code: 'wait-expired', cause: 'waited 300 s for the API: no answer' }]);
     expect(step.events.filter(({ type }) => type === 'waiting')).toHaveLength(1);
   });
 

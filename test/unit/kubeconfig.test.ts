@@ -7,8 +7,7 @@ import { kubeconfigOf, mergeKubeconfig } from '../../src/kube/kubeconfig.ts';
 import { generateKeys, HOUR_MS, issueClientCertificate } from '../../src/kubeadm/pki.ts';
 import { scratch } from '../support/cli.ts';
 
-const config = (endpoint) =>
-  kubeconfigOf({ name: 'qa', endpoint, ca: 'ca' }, 'no', { cert: 'cert', key: 'key' });
+const config = (endpoint) => kubeconfigOf({ name: 'qa', endpoint, ca: 'ca' }, 'no', { cert: 'cert', key: 'key' });
 afterEach(() => vi.unstubAllEnvs());
 
 function usersFile(content) {
@@ -32,9 +31,7 @@ test.each([
 });
 
 test('merging keeps other clusters, comments and a symbolic link, and picks the file that kubectl would', async () => {
-  const real = usersFile(
-    '# mine\nclusters:\n- name: prod # careful\n  cluster: { server: "https://prod.example" }\n',
-  );
+  const real = usersFile('# mine\nclusters:\n- name: prod # careful\n  cluster: { server: "https://prod.example" }\n');
   const link = join(scratch(), 'link');
   symlinkSync(real, link);
   vi.stubEnv('KUBECONFIG', [`${link}.absent`, link].join(delimiter));
@@ -43,14 +40,11 @@ test('merging keeps other clusters, comments and a symbolic link, and picks the 
   expect(readFileSync(real, 'utf8')).toMatch(/^# mine[^]*prod # careful[^]*https:\/\/here:1/);
 });
 
-test.each(['clusters: [', 'just words', 'users: 3'])(
-  'a file holding %j is left as it is',
-  async (content) => {
-    const path = usersFile(content);
-    await expect(mergeKubeconfig(config('here:1'))).rejects.toThrow('left as it is');
-    expect(readFileSync(path, 'utf8')).toBe(content);
-  },
-);
+test.each(['clusters: [', 'just words', 'users: 3'])('a file holding %j is left as it is', async (content) => {
+  const path = usersFile(content);
+  await expect(mergeKubeconfig(config('here:1'))).rejects.toThrow('left as it is');
+  expect(readFileSync(path, 'utf8')).toBe(content);
+});
 
 test("a user's name stays a name in the certificate, which expires on time", async () => {
   const { cluster } = await generateKeys();

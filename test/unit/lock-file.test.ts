@@ -26,8 +26,7 @@ test('a lock file of format 1 opens whole, and wins over the defaults but not ov
     packages: { debian: 'trixie', containerd: '1.7.24', etcd: '3.5.16', coredns: '1.8.4' },
   });
   expect(resolvePins(specOf(''), pinned)).toEqual(pinned);
-  const versionFor = (version) =>
-    resolvePins(specOf(`kubernetes: { version: ${version} }`), pinned).kubernetes;
+  const versionFor = (version) => resolvePins(specOf(`kubernetes: { version: ${version} }`), pinned).kubernetes;
   expect(['1.34', '1.34.2', '1.33'].map(versionFor)).toEqual(['1.34.0', '1.34.2', '1.33.4']);
 });
 

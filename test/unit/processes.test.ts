@@ -81,9 +81,9 @@ test('a program with a grace period finishes first, and no longer than it needs'
   const marker = join(scratch(), 'finished');
   const began = Date.now();
   const command = ['sh', '-c', 'sleep 1; touch "$0"', marker];
-  await expect(
-    runProgram(command, quietStep(AbortSignal.timeout(300)), { graceSeconds: 30 }),
-  ).rejects.toThrow('timeout');
+  await expect(runProgram(command, quietStep(AbortSignal.timeout(300)), { graceSeconds: 30 })).rejects.toThrow(
+    'timeout',
+  );
   expect([existsSync(marker), Date.now() - began < 20_000]).toEqual([true, true]);
 });
 

@@ -38,21 +38,16 @@ export function condaRecipe(set: CondaSet, architecture: Architecture): Recipe {
   };
 }
 
-async function install(
-  set: CondaSet,
-  architecture: Architecture,
-  scratch: string,
-  step: Step,
-): Promise<string> {
+async function install(set: CondaSet, architecture: Architecture, scratch: string, step: Step): Promise<string> {
   const [prefix, downloads] = [join(scratch, 'prefix'), join(scratch, 'downloads')];
   const micromamba = (extra: string): Promise<string> =>
     runClient(
       'micromamba',
       [
-        ...['create', '--yes', '--json', '--no-deps', extra, '--prefix', prefix],
-        ...['--platform', PLATFORMS[architecture], '--override-channels', '--channel', 'conda-forge'],
-        ...set.packages.map((name) => `${name}==${set.version}`),
-      ],
+        ['create', '--yes', '--json', '--no-deps', extra, '--prefix', prefix],
+        ['--platform', PLATFORMS[architecture], '--override-channels', '--channel', 'conda-forge'],
+        set.packages.map((name) => `${name}==${set.version}`),
+      ].flat(),
       `${set.name} ${set.version}`,
       step,
       // Its own folders, so that it neither waits for the user's package cache nor fills it.

@@ -10,19 +10,9 @@ import type { Architecture } from '../image-archive.ts';
 import { runClient } from './client.ts';
 
 const NODE_PACKAGES = [
-  ...[
-    'systemd',
-    'systemd-sysv',
-    'dbus',
-    'procps',
-    'iproute2',
-    'nftables',
-    'iptables',
-    'socat',
-    'dnsmasq-base',
-  ],
-  ...['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy', 'netbase'],
-];
+  ['systemd', 'systemd-sysv', 'dbus', 'procps', 'iproute2', 'nftables', 'iptables', 'socat', 'dnsmasq-base'],
+  ['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy', 'netbase'],
+].flat();
 const IMAGE_PACKAGES = ['etcd-server', 'busybox-static', 'catatonit'];
 
 /** Runs inside the new system, and cuts image layers from it: each program with its libraries. */
@@ -59,14 +49,14 @@ export function debianRecipe(pins: PackagePins, architecture: Architecture): Rec
     async make(output, _scratch, step) {
       const args = [
         // In its own mount namespace, a killed build cannot leave this machine's /dev mounted in its folder.
-        ...['--mode=unshare', '--verbose', '--variant=minbase', `--architectures=${architecture}`],
+        ['--mode=unshare', '--verbose', '--variant=minbase', `--architectures=${architecture}`],
         `--include=${[...NODE_PACKAGES, ...IMAGE_PACKAGES].join(',')}`,
-        ...['doc', 'locale', 'man'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
+        ['doc', 'locale', 'man'].map((folder) => `--dpkgopt=path-exclude=/usr/share/${folder}/*`),
         `--customize-hook=${sh`chroot "$1" sh -c ${CUT_LAYERS.text}`.text}`,
         `--customize-hook=${sh`sync-out /layers ${output}`.text}`,
         '--customize-hook=rm -r "$1/layers"',
-        ...[pins.debian, join(output, 'root.tar')],
-      ];
+        [pins.debian, join(output, 'root.tar')],
+      ].flat();
       await runClient('mmdebstrap', args, `Debian ${pins.debian}`, step, {
         env: { LC_ALL: 'C' },
         onErrorLine: aptProgress(step),
@@ -83,8 +73,7 @@ export function aptProgress(step: Step): (line: string) => void {
   let report: ((bytes: number) => void) | undefined;
   let bytes = 0;
   return (line) => {
-    const [, total, fetched, unit = ''] =
-      /^(?:Need to get ([\d.,]+)|Get:\d+ .*\[([\d.,]+)) ([kM]?B)/.exec(line) ?? [];
+    const [, total, fetched, unit = ''] = /^(?:Need to get ([\d.,]+)|Get:\d+ .*\[([\d.,]+)) ([kM]?B)/.exec(line) ?? [];
     const size = Math.round(Number((total ?? fetched)?.replaceAll(',', '')) * (UNITS[unit] ?? 0));
     if (total) [report, bytes] = [transferReporter(step, 'downloading', size), 0];
     if (fetched) report?.((bytes += size));

@@ -10,9 +10,9 @@ import type { Node } from '../node.ts';
 import { createOrMend } from './drift.ts';
 
 const CERTIFICATES = [
-  ...['apiserver', 'apiserver-kubelet-client', 'apiserver-etcd-client', 'front-proxy-client'],
-  ...['etcd/server', 'etcd/peer', 'etcd/healthcheck-client'],
-];
+  ['apiserver', 'apiserver-kubelet-client', 'apiserver-etcd-client', 'front-proxy-client'],
+  ['etcd/server', 'etcd/peer', 'etcd/healthcheck-client'],
+].flat();
 const KUBECONFIGS = ['admin', 'controller-manager', 'scheduler'];
 
 /** What kubeadm makes from the authorities, in groups that it will only make whole. */

@@ -22,8 +22,7 @@ export function controlPlane(cluster: Cluster, node: Node): Resource<Survey> {
     diff: createOrMend(
       'start the API server, controller manager and scheduler',
       (survey) =>
-        COMPONENTS.flatMap((name) => componentDrift(cluster, node, survey, name) ?? []).join('; ') ||
-        undefined,
+        COMPONENTS.flatMap((name) => componentDrift(cluster, node, survey, name) ?? []).join('; ') || undefined,
     ),
     reconcile(survey, step) {
       const drifted = COMPONENTS.filter((name) => !survey || componentDrift(cluster, node, survey, name));
@@ -42,7 +41,5 @@ export async function expectReady(apiServer: Tunnel, step: Step): Promise<void> 
   const { status, body } = await apiServer.send({ method: 'GET', path: '/readyz' }, step);
   if (status === 200) return;
   const failing = [...body.matchAll(/^\[-\](\S+)/gm)].map(([, check]) => check);
-  throw new NotYet(
-    `${apiServer.label} is not ready: ${failing.slice(0, 3).join(', ') || `status ${status}`}`,
-  );
+  throw new NotYet(`${apiServer.label} is not ready: ${failing.slice(0, 3).join(', ') || `status ${status}`}`);
 }

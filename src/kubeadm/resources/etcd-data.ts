@@ -34,8 +34,7 @@ export function etcdData(cluster: Cluster): Resource<Seen> {
     diff(seen) {
       if (!seen) return { action: 'create', reason: `found etcd on ${namesOf(controlPlanes)}` };
       if (!seen.loss) return undefined;
-      const dataLoss =
-        'every Kubernetes object; only an etcd restore, from a snapshot or a copy, can bring them back';
+      const dataLoss = 'every Kubernetes object; only an etcd restore, from a snapshot or a copy, can bring them back';
       return { action: 'replace', reason: seen.loss, dataLoss };
     },
     async reconcile(seen, step) {
@@ -64,8 +63,7 @@ async function quorumOfHolders(nodes: Node[], step: Step): Promise<Node[] | stri
   const [holders, empty] = [where(true), where(false)];
   if (holders.length > nodes.length / 2) return holders;
   if (empty.length >= nodes.length / 2) {
-    const survivors =
-      holders.length > 0 ? `, and with it the quorum; ${namesOf(holders)} still has a copy` : '';
+    const survivors = holders.length > 0 ? `, and with it the quorum; ${namesOf(holders)} still has a copy` : '';
     return `the etcd data on ${namesOf(empty)} is gone${survivors}`;
   }
   throw looks.find((look) => look.status === 'rejected')?.reason;
@@ -88,9 +86,7 @@ async function answersAsAnother({ access, ledger }: Cluster, holders: Node[], st
 async function abandon({ nodes, controlPlanes, ledger }: Cluster, step: Step): Promise<void> {
   const components: Component[] = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
   await allFinished(
-    controlPlanes.map((node) =>
-      node.change({ purpose: 'discard etcd', script: discardEtcd(node, components) }, step),
-    ),
+    controlPlanes.map((node) => node.change({ purpose: 'discard etcd', script: discardEtcd(node, components) }, step)),
   );
   // A kubelet would go on watching from a revision that the new etcd has not reached. One that is down need not.
   const restart = { purpose: 'restart the kubelet', script: sh`systemctl try-restart kubelet` };
@@ -109,12 +105,7 @@ async function found(cluster: Cluster, step: Step): Promise<void> {
   const settled = new AbortController();
   const racing = { ...step, signal: AbortSignal.any([step.signal, settled.signal]) };
   const attempts = controlPlanes.map((node) =>
-    awaitComponent(
-      node,
-      'etcd',
-      () => access.etcd([node.machine.host]).put(IDENTITY_KEY, etcdIdentity, step),
-      racing,
-    ),
+    awaitComponent(node, 'etcd', () => access.etcd([node.machine.host]).put(IDENTITY_KEY, etcdIdentity, step), racing),
   );
   await Promise.any(attempts).catch(() => Promise.all(attempts));
   await Promise.race([Promise.allSettled(attempts), sleep(STRAGGLER_MS, racing.signal)]);

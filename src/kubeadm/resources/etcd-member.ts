@@ -28,9 +28,7 @@ export function etcdMembers(cluster: Cluster): Resource<Seen>[] {
   const oneAtATime = pLimit(1);
   return controlPlanes.map((node) => {
     const own = access.etcd([node.machine.host]);
-    const peers = access.etcd(
-      controlPlanes.filter((other) => other !== node).map(({ machine }) => machine.host),
-    );
+    const peers = access.etcd(controlPlanes.filter((other) => other !== node).map(({ machine }) => machine.host));
     const { id, needs, inside } = node.resource(ETCD_MEMBER);
     const whatIsWrong = (survey: Survey): string | undefined => componentDrift(cluster, node, survey, 'etcd');
     return {

@@ -24,9 +24,7 @@ export function identity(store: StateStore, ledger: Ledger): Resource<State> {
       const reasons = [
         ...(added.length > 0 ? [`add ${added.join(', ')}`] : []),
         ...movedPins(stored.pins, wanted.pins).map(describeMove),
-        ...(isDeepStrictEqual(stored.platform, wanted.platform)
-          ? []
-          : ['move off a port or subnet that is taken']),
+        ...(isDeepStrictEqual(stored.platform, wanted.platform) ? [] : ['move off a port or subnet that is taken']),
       ];
       return reasons.length > 0 ? { action: 'update', reason: reasons.join('; ') } : undefined;
     },
@@ -42,9 +40,7 @@ export function assignSlots(nodes: NodeSpec[], known: State['nodes'] = {}): Stat
     while (taken.has(next)) next++;
     return next++;
   };
-  return Object.fromEntries(
-    nodes.map(({ name, role }) => [name, { role, slot: known[name]?.slot ?? freeSlot() }]),
-  );
+  return Object.fromEntries(nodes.map(({ name, role }) => [name, { role, slot: known[name]?.slot ?? freeSlot() }]));
 }
 
 function unsupported(subject: string, cause: string): FindingText {

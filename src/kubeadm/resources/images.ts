@@ -12,12 +12,7 @@ import type { Node } from '../node.ts';
 import { createOrMend } from './drift.ts';
 
 const ON_EVERY_NODE: SystemImage[] = ['pause', 'haproxy', 'kube-proxy', 'coredns', 'busybox'];
-const ON_CONTROL_PLANES: SystemImage[] = [
-  'etcd',
-  'kube-apiserver',
-  'kube-controller-manager',
-  'kube-scheduler',
-];
+const ON_CONTROL_PLANES: SystemImage[] = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
 
 /** A system image's tag already says which it is. */
 const SYSTEM_STAMP = 'system';
@@ -41,9 +36,7 @@ export function images({ source, userArchives }: Cluster, node: Node): Resource<
       if (present.size === 0) return undefined;
       return {
         system: system.filter((image) => present.get(imageName(source, image)) !== SYSTEM_STAMP),
-        archives: userArchives.filter(({ names, sha256 }) =>
-          names.some((name) => present.get(name) !== sha256),
-        ),
+        archives: userArchives.filter(({ names, sha256 }) => names.some((name) => present.get(name) !== sha256)),
       };
     },
     diff: createOrMend(`load ${count} images`, (missing) => {
@@ -53,14 +46,7 @@ export function images({ source, userArchives }: Cluster, node: Node): Resource<
     async reconcile(missing = { system, archives: userArchives }, step) {
       if (missing.system.length > 0) {
         const names = missing.system.map((image) => imageName(source, image));
-        await load(
-          node,
-          await source.images(missing.system, step),
-          'system images',
-          names,
-          SYSTEM_STAMP,
-          step,
-        );
+        await load(node, await source.images(missing.system, step), 'system images', names, SYSTEM_STAMP, step);
       }
       for (const archive of missing.archives) {
         await load(node, archive, basename(archive.path), archive.names, archive.sha256, step);

@@ -16,8 +16,7 @@ function named(apiVersion: string, kind: string, name: string, namespace?: strin
 const clusterBinding = (name: string): KubeObject => named(`${RBAC}/v1`, 'ClusterRoleBinding', name);
 const binding = (name: string, namespace = SYSTEM_NAMESPACE): KubeObject =>
   named(`${RBAC}/v1`, 'RoleBinding', name, namespace);
-const configMap = (name: string, namespace = SYSTEM_NAMESPACE): KubeObject =>
-  named('v1', 'ConfigMap', name, namespace);
+const configMap = (name: string, namespace = SYSTEM_NAMESPACE): KubeObject => named('v1', 'ConfigMap', name, namespace);
 
 /** kubeadm's group for administrators. Unlike system:masters, its rights can be taken away. */
 export const ADMIN_GROUP = 'kubeadm:cluster-admins';
@@ -95,10 +94,7 @@ function madeByKubeadm(cluster: Cluster, { id, creation, phases, objects }: Phas
       const missing = await findMissing(step);
       return missing.length < objects.length ? missing : undefined;
     },
-    diff: createOrMend(
-      creation,
-      ([missing]) => missing && `${missing.kind} ${missing.metadata.name} is missing`,
-    ),
+    diff: createOrMend(creation, ([missing]) => missing && `${missing.kind} ${missing.metadata.name} is missing`),
     async reconcile(_missing, step) {
       const [node] = cluster.controlPlanes;
       await node?.change({ purpose: creation, script: kubeadmPhases(cluster, node, phases) }, step);

@@ -6,15 +6,7 @@ import { kubeconfigOf } from '../../kube/kubeconfig.ts';
 import type { KeyPair } from '../../state/state.ts';
 import type { Cluster } from '../cluster.ts';
 import { kubeletConfiguration } from '../configuration.ts';
-import {
-  CRI_SOCKET,
-  KUBELET_CERTIFICATE,
-  KUBELET_HOME,
-  NODE_ENDPOINT,
-  PKI,
-  programPath,
-  UNITS,
-} from '../layout.ts';
+import { CRI_SOCKET, KUBELET_CERTIFICATE, KUBELET_HOME, NODE_ENDPOINT, PKI, programPath, UNITS } from '../layout.ts';
 import type { Node } from '../node.ts';
 import { issueClientCertificate, YEAR_MS } from '../pki.ts';
 import { type Survey, unitDrift } from '../survey.ts';
@@ -78,9 +70,7 @@ function kubeletFiles(cluster: Cluster, node: Node): File[] {
     node.name,
     KUBELET_CERTIFICATE,
   );
-  const taints = node.spec.taints.map(
-    ({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`,
-  );
+  const taints = node.spec.taints.map(({ key, value, effect }) => `${key}${value ? `=${value}` : ''}:${effect}`);
   const flags = [
     `--hostname-override=${node.name}`,
     `--node-ip=${node.machine.address}`,

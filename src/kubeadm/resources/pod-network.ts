@@ -19,9 +19,7 @@ const ROUTES_SCRIPT = `${OWN}/routes.sh`;
 /** The `routed` network: a bridge for this node's pods, and a route to each other node's. */
 export function podNetwork(cluster: Cluster, node: Node): Resource<Survey> {
   const routes = (): string[] =>
-    cluster.nodes
-      .filter((other) => other !== node)
-      .map(({ podCidr, machine }) => `${podCidr} via ${machine.address}`);
+    cluster.nodes.filter((other) => other !== node).map(({ podCidr, machine }) => `${podCidr} via ${machine.address}`);
   const files = (): File[] => [routesScript(cluster, node, routes()), ROUTES_SERVICE, cniConfiguration(node)];
   return {
     ...node.resource('pod-network'),

@@ -26,10 +26,7 @@ export function programs({ pins, source }: Cluster, node: Node): Resource<Progra
         const program = await source.program(name, step);
         const path = programPath(name, pins.kubernetes);
         const script = sh`${receiveProgram(path, program.size)}; ln -sfn ${path} ${BIN}/${name}`;
-        await node.change(
-          { purpose: `install ${name}`, script, input: withProgress(program, name, step) },
-          step,
-        );
+        await node.change({ purpose: `install ${name}`, script, input: withProgress(program, name, step) }, step);
       }
     },
   };

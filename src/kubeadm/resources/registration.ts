@@ -39,9 +39,7 @@ export function registration(cluster: Cluster, node: Node): Resource<NodeObject>
       const label = Object.keys(labels).find((key) => metadata.labels?.[key] !== labels[key]);
       const taint = taints.find(
         (wanted) =>
-          !live.taints?.some(
-            (it) => taintId(it) === taintId(wanted) && (it.value ?? '') === (wanted.value ?? ''),
-          ),
+          !live.taints?.some((it) => taintId(it) === taintId(wanted) && (it.value ?? '') === (wanted.value ?? '')),
       );
       if (!live.podCIDR) return 'record its pod range, labels and taints';
       if (label) return `set the label ${label}`;
@@ -61,8 +59,7 @@ export function registration(cluster: Cluster, node: Node): Resource<NodeObject>
         };
         return kube.create('/api/v1/nodes', { metadata, spec: { ...spec, taints } }, step);
       }
-      const formerly = (key: string): string[] =>
-        seen.metadata.annotations?.[key]?.split(',').filter(Boolean) ?? [];
+      const formerly = (key: string): string[] => seen.metadata.annotations?.[key]?.split(',').filter(Boolean) ?? [];
       const dropped = Object.fromEntries(formerly(OWN_LABELS).map((key) => [key, null]));
       const ours = new Set([...formerly(OWN_TAINTS), ...taints.map(taintId)]);
       const othersTaints = seen.spec.taints?.filter((taint) => !ours.has(taintId(taint))) ?? [];

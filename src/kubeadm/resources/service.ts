@@ -8,12 +8,7 @@ import type { Node } from '../node.ts';
  * Runs `configure` and starts a unit. It stops the unit first, so that a run cut off in between
  * leaves a stopped unit for the next to find, and not a running one with old settings.
  */
-export async function reconfigureUnit(
-  node: Node,
-  unit: string,
-  configure: Script,
-  step: Step,
-): Promise<void> {
+export async function reconfigureUnit(node: Node, unit: string, configure: Script, step: Step): Promise<void> {
   const script = sh`
     systemctl stop ${unit} 2>/dev/null || :
     ${configure}

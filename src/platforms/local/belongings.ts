@@ -28,11 +28,7 @@ function hasLivingOwner(thing: Thing): Promise<boolean> {
 }
 
 /** Why nothing may be applied, if a cluster of this name exists that the state at hand did not make. */
-export async function otherOwner(
-  inventory: Inventory,
-  opening: Opening,
-  step: Step,
-): Promise<FindingText | undefined> {
+export async function otherOwner(inventory: Inventory, opening: Opening, step: Step): Promise<FindingText | undefined> {
   const { spec, stored, stateLocation } = opening;
   const others = (await labelled(inventory, spec.name, step)).filter((thing) => uidOf(thing) !== stored?.uid);
   const [first] = others;
@@ -42,43 +38,35 @@ export async function otherOwner(
     code: 'state-missing',
     subject: stateLocation,
     cause: `cluster ${spec.name} exists, but the state with its keys does not, and keys are never made twice`,
-    evidence: [
-      `made from ${projectOf(first)}: ${others.map(({ kind, name }) => thingId(kind, name)).join(', ')}`,
-    ],
+    evidence: [`made from ${projectOf(first)}: ${others.map(({ kind, name }) => thingId(kind, name)).join(', ')}`],
     fix: 'put the state back, or run `launchway destroy`; this version cannot adopt a running cluster',
   };
 }
 
-export async function belongingsOf(
-  inventory: Inventory,
-  { spec, stored }: Opening,
-  step: Step,
-): Promise<Belongings> {
+export async function belongingsOf(inventory: Inventory, { spec, stored }: Opening, step: Step): Promise<Belongings> {
   const named = await labelled(inventory, spec.name, step);
-  if (stored)
+  if (stored) {
     return {
       resources: removable(
         inventory,
         named.filter((thing) => uidOf(thing) === stored.uid),
       ),
     };
+  }
   for (const thing of named) {
     if (await hasLivingOwner(thing)) throw new Failure(conflict(thing));
   }
   const vanished = named.map(projectOf).find((folder) => !existsSync(folder));
   return {
     resources: removable(inventory, named),
-    doubt:
-      vanished && `it was made from ${vanished}, which may have been moved with its state and not deleted`,
+    doubt: vanished && `it was made from ${vanished}, which may have been moved with its state and not deleted`,
   };
 }
 
 function removable(inventory: Inventory, things: Thing[]): Removable[] {
   return things.map((thing) => {
-    const uses = ({ kind, name }: Thing): boolean =>
-      kind === 'network' || (kind === 'volume' && name === thing.name);
-    const needs =
-      thing.kind === 'container' ? things.filter(uses).map(({ kind, name }) => thingId(kind, name)) : [];
+    const uses = ({ kind, name }: Thing): boolean => kind === 'network' || (kind === 'volume' && name === thing.name);
+    const needs = thing.kind === 'container' ? things.filter(uses).map(({ kind, name }) => thingId(kind, name)) : [];
     return engineThing(inventory, thing, uidOf(thing), needs);
   });
 }

@@ -17,9 +17,7 @@ export async function chooseEngine({ spec, stored }: Opening, step: Step): Promi
   const candidates = named ? [named] : ENGINES;
   const probes = await Promise.all(candidates.map((name) => probeEngine(name, step)));
   const faults = probes.flatMap((probe) => (probe instanceof Engine ? [] : (probe ?? [])));
-  const inventories = probes.flatMap((probe) =>
-    probe instanceof Engine ? new Inventory(probe, spec.name) : [],
-  );
+  const inventories = probes.flatMap((probe) => (probe instanceof Engine ? new Inventory(probe, spec.name) : []));
 
   for (const inventory of inventories) {
     if ((await labelled(inventory, spec.name, step)).length > 0) return { inventory, unsearched: [] };

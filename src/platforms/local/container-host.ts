@@ -27,8 +27,7 @@ export function containerHost(engine: Engine, container: string, name: string): 
       if (reason) throw new NotYet(`${container}: ${reason}`);
       return outcome;
     },
-    connect: (port) =>
-      streamThrough([engine.name, ...exec, container, 'socat', '-', `TCP:127.0.0.1:${port},nodelay`]),
+    connect: (port) => streamThrough([engine.name, ...exec, container, 'socat', '-', `TCP:127.0.0.1:${port},nodelay`]),
     enter(command, output, signal) {
       const terminal = process.stdin.isTTY && output.isTTY ? ['--tty'] : [];
       const options = [...terminal, '--env', 'KUBECONFIG=/etc/kubernetes/admin.conf'];

@@ -36,29 +36,25 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
 
   const create = async (step: Step): Promise<void> => {
     const args = [
-      ...['create', '--name', name, ...labelArguments(owner)],
-      ...(configuration ? ['--label', `${LABELS.configuration}=${configuration}`] : []),
-      ...['--network', network, '--ip', spec.address, '--restart', 'unless-stopped', '--pull', 'never'],
-      ...(inventory.engine.facts.needsRunc ? ['--runtime', 'runc'] : []),
-      ...['--mac-address', macAddress(spec.address), ...ulimitOptions()],
-      ...[...spec.options, await spec.image.get(step), ...spec.command],
-    ];
+      ['create', '--name', name, '--restart', 'unless-stopped', '--pull', 'never'],
+      ['--network', network, '--ip', spec.address, '--mac-address', macAddress(spec.address)],
+      labelArguments(owner),
+      configuration ? ['--label', `${LABELS.configuration}=${configuration}`] : [],
+      inventory.engine.facts.needsRunc ? ['--runtime', 'runc'] : [],
+      ulimitOptions(),
+      spec.options,
+      [await spec.image.get(step), ...spec.command],
+    ].flat();
     await inventory.change('container', `create the container ${name}`, args, step);
   };
 
   return {
-    ...engineThing(inventory, { kind: 'container', name }, owner.uid, [
-      thingId('network', network),
-      ...spec.needs,
-    ]),
+    ...engineThing(inventory, { kind: 'container', name }, owner.uid, [thingId('network', network), ...spec.needs]),
     diff(seen) {
       refuseUnlessOwned(seen, owner.uid);
       if (!seen) return { action: 'create', reason: spec.purpose };
-      if (isSpent(seen))
-        return { action: 'replace', reason: isOutdated(seen) ? spec.purpose : `it is ${seen.status}` };
-      return seen.status === 'running'
-        ? undefined
-        : { action: 'update', reason: `start it (it is ${seen.status})` };
+      if (isSpent(seen)) return { action: 'replace', reason: isOutdated(seen) ? spec.purpose : `it is ${seen.status}` };
+      return seen.status === 'running' ? undefined : { action: 'update', reason: `start it (it is ${seen.status})` };
     },
     async reconcile(seen, step) {
       if (seen && isSpent(seen)) await inventory.remove(seen, step);
@@ -72,9 +68,7 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
 
 /** With a random one, the other nodes would go on sending to a replaced container's old one for a while. */
 function macAddress(address: string): string {
-  return ['02', '4c', ...address.split('.').map((octet) => Number(octet).toString(16).padStart(2, '0'))].join(
-    ':',
-  );
+  return ['02', '4c', ...address.split('.').map((octet) => Number(octet).toString(16).padStart(2, '0'))].join(':');
 }
 
 export async function diagnoseContainer(inventory: Inventory, name: string, step: Step): Promise<Diagnosis> {

@@ -1,14 +1,7 @@
 import { z } from 'zod';
 import { type FindingText, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
-import {
-  commandFailed,
-  lastLines,
-  NOT_FOUND,
-  type Outcome,
-  type RunOptions,
-  runProgram,
-} from '../../host/process.ts';
+import { commandFailed, lastLines, NOT_FOUND, type Outcome, type RunOptions, runProgram } from '../../host/process.ts';
 
 export const ENGINES = ['podman', 'docker'] as const;
 export type EngineName = (typeof ENGINES)[number];
@@ -124,8 +117,7 @@ export function judgeEngine(name: EngineName, { stdout, stderr }: Outcome): Engi
     const reported = z.object({ ServerErrors: z.array(z.string()) }).safeParse(parseJson(stdout)).data;
     const evidence = reported?.ServerErrors ?? lastLines(stderr, 3);
     if (evidence.some((line) => /permission denied/i.test(line))) {
-      const fix =
-        name === 'docker' ? 'run Launchway with sudo, or join the group docker' : 'run Launchway with sudo';
+      const fix = name === 'docker' ? 'run Launchway with sudo, or join the group docker' : 'run Launchway with sudo';
       return { code: 'engine-denied', subject, cause: 'this user may not use the engine', evidence, fix };
     }
     const fix =

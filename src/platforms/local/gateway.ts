@@ -39,24 +39,16 @@ export function gateway(site: Site, image: Memo<[Step], string>): Resource<Thing
     needs: [],
     image,
     options: [
-      ...published.flatMap((port) => ['--publish', `${LOOPBACK}:${port}:${port}`]),
-      ...['--env', `CONFIGURATION=${configuration}`],
-    ],
-    command: [
-      'sh',
-      '-c',
-      'printf %s "$CONFIGURATION" >/tmp/haproxy.cfg && exec haproxy -W -db -f /tmp/haproxy.cfg',
-    ],
+      published.flatMap((port) => ['--publish', `${LOOPBACK}:${port}:${port}`]),
+      ['--env', `CONFIGURATION=${configuration}`],
+    ].flat(),
+    command: ['sh', '-c', 'printf %s "$CONFIGURATION" >/tmp/haproxy.cfg && exec haproxy -W -db -f /tmp/haproxy.cfg'],
     configuration: sha256(configuration),
   });
 }
 
 /** Tries the way that kubectl will take, which Launchway itself never depends on. */
-export async function awaitGateway(
-  site: Site,
-  credentials: () => Promise<Credentials>,
-  step: Step,
-): Promise<void> {
+export async function awaitGateway(site: Site, credentials: () => Promise<Credentials>, step: Step): Promise<void> {
   const { apiPort } = site.state.platform;
   const label = `${LOOPBACK}:${apiPort}`;
   const tunnel = new Tunnel({

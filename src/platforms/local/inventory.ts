@@ -74,9 +74,7 @@ export class Inventory {
     }
     const listing = await this.engine.run(`list ${kind}s`, LISTINGS[kind], step);
     // Every network matters, since a new one must overlap none.
-    const names = listing
-      .split('\n')
-      .filter((name) => name && (kind === 'network' || name.startsWith(this.#cluster)));
+    const names = listing.split('\n').filter((name) => name && (kind === 'network' || name.startsWith(this.#cluster)));
     if (names.length === 0) return [];
     return parseThings(kind, await this.engine.run(`inspect ${kind}s`, [kind, 'inspect', ...names], step));
   }

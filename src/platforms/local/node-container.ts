@@ -47,14 +47,14 @@ async function expectBooted(host: Host, step: Step): Promise<void> {
 export function nodeOptions({ dialect, remapsUsers }: EngineFacts, volume: string): string[] {
   const isPodman = dialect === 'podman';
   return [
-    ...['--privileged', '--tty', '--init=false', '--cgroupns', 'private', '--pids-limit', '-1'],
-    ...['--tmpfs', '/run', '--tmpfs', '/tmp'],
+    ['--privileged', '--tty', '--init=false', '--cgroupns', 'private', '--pids-limit', '-1'],
+    ['--tmpfs', '/run', '--tmpfs', '/tmp'],
     // Overlay mounts cannot be stacked on the container's own, so containerd needs a volume.
-    ...['--volume', `${volume}:/var${isPodman ? ':suid,exec,dev' : ''}`],
+    ['--volume', `${volume}:/var${isPodman ? ':suid,exec,dev' : ''}`],
     // systemd takes the variable as its cue to leave the kernel alone, and the signal as "halt".
-    ...['--env', `container=${dialect}`, '--stop-signal', 'SIGRTMIN+3'],
-    ...(remapsUsers ? ['--userns', 'host'] : []),
+    ['--env', `container=${dialect}`, '--stop-signal', 'SIGRTMIN+3'],
+    remapsUsers ? ['--userns', 'host'] : [],
     // Podman's own systemd mode would give all nodes the machine's one cgroup tree.
-    ...(isPodman ? ['--systemd=false'] : []),
-  ];
+    isPodman ? ['--systemd=false'] : [],
+  ].flat();
 }

@@ -70,17 +70,13 @@ ExecStart=/usr/local/sbin/dns-relay --keep-in-foreground --conf-file=/dev/null -
 Restart=always
 `;
 
-/** The first row would act on the user's machine. The second is of no use in a node. */
+const ACT_ON_THE_MACHINE = ['udevd', 'sysctl', 'modules-load', 'binfmt', 'pstore', 'logind'];
+const UNWANTED_SERVICES = ['getty@', 'getty-static', 'console-getty', 'haproxy'];
+const UNWANTED_TIMERS = ['apt-daily', 'apt-daily-upgrade', 'fstrim'];
 const MASKED_UNITS = [
-  ...[
-    'systemd-udevd',
-    'systemd-sysctl',
-    'systemd-modules-load',
-    'systemd-binfmt',
-    'systemd-pstore',
-    'systemd-logind',
-  ],
-  ...['getty@', 'getty-static', 'console-getty', 'haproxy', 'apt-daily', 'apt-daily-upgrade', 'fstrim'],
+  ...ACT_ON_THE_MACHINE.map((name) => `systemd-${name}.service`),
+  ...UNWANTED_SERVICES.map((name) => `${name}.service`),
+  ...UNWANTED_TIMERS.map((name) => `${name}.timer`),
 ];
 
 const OVERLAY: ({ path: string; text: string; mode?: number } | { path: string; linkTo: string })[] = [
@@ -89,11 +85,7 @@ const OVERLAY: ({ path: string; text: string; mode?: number } | { path: string; 
   { path: 'etc/systemd/journald.conf', text: '[Journal]\nReadKMsg=no\nAudit=\nSystemMaxUse=100M\n' },
   { path: 'etc/systemd/system/dns-relay.service', text: DNS_RELAY },
   { path: 'etc/systemd/system/multi-user.target.wants/dns-relay.service', linkTo: '../dns-relay.service' },
-  ...MASKED_UNITS.map((unit) => ({ path: `etc/systemd/system/${unit}.service`, linkTo: '/dev/null' })),
-  ...['apt-daily', 'apt-daily-upgrade', 'fstrim'].map((unit) => ({
-    path: `etc/systemd/system/${unit}.timer`,
-    linkTo: '/dev/null',
-  })),
+  ...MASKED_UNITS.map((unit) => ({ path: `etc/systemd/system/${unit}`, linkTo: '/dev/null' })),
 ];
 
 /**
@@ -103,8 +95,7 @@ const OVERLAY: ({ path: string; text: string; mode?: number } | { path: string; 
 export function nodeImage(engine: Engine, source: Source): Memo<[Step], string> {
   const name = `localhost/launchway/node:${sha256(JSON.stringify([source.nodeRootId, OVERLAY])).slice(0, 12)}`;
   return new Memo(async (asking: Step) => {
-    if ((await engine.attempt(['image', 'inspect', '--format', '{{.Id}}', name], asking)).status === 0)
-      return name;
+    if ((await engine.attempt(['image', 'inspect', '--format', '{{.Id}}', name], asking)).status === 0) return name;
     const root = await source.nodeRoot(asking);
     await substep(asking, 'node-image', `load ${name}`, async (step) => {
       const entries = OVERLAY.map(

@@ -26,9 +26,7 @@ export function conflict({ kind, name, labels }: Thing): FindingText {
     code: 'name-taken',
     subject: name,
     cause: `a ${kind} of this name exists, and ${other ? 'belongs to another cluster' : 'Launchway did not make it'}`,
-    evidence: other
-      ? [`cluster ${labels[LABELS.cluster]}, UID ${other}, state in ${labels[LABELS.state]}`]
-      : [],
+    evidence: other ? [`cluster ${labels[LABELS.cluster]}, UID ${other}, state in ${labels[LABELS.state]}`] : [],
     fix: `give this cluster another name, or ${other ? 'destroy that one from its own folder' : `remove the ${kind}`}`,
   };
 }

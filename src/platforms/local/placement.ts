@@ -19,9 +19,7 @@ function* startingFrom(name: string, count: number): Iterable<number> {
 }
 
 export function ownRanges(): string[] {
-  return Object.values(networkInterfaces()).flatMap((addresses = []) =>
-    addresses.flatMap(({ cidr }) => cidr ?? []),
-  );
+  return Object.values(networkInterfaces()).flatMap((addresses = []) => addresses.flatMap(({ cidr }) => cidr ?? []));
 }
 
 export function isFreeSubnet(subnet: string, taken: string[]): boolean {

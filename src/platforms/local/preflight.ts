@@ -15,8 +15,7 @@ export function checkSize({ name, facts }: Engine, nodes: State['nodes']): Findi
   const roles = Object.values(nodes).map(({ role }) => role);
   const memory = roles.reduce((sum, role) => sum + IDLE_MEMORY[role], 0);
   if (facts.memoryBytes >= memory && facts.cpus >= LEAST_CPUS) return [];
-  const size = (cpus: number, bytes: number): string =>
-    `${cpus} CPUs and ${prettyBytes(bytes, { binary: true })}`;
+  const size = (cpus: number, bytes: number): string => `${cpus} CPUs and ${prettyBytes(bytes, { binary: true })}`;
   return [
     finding({
       code: 'engine-too-small',
@@ -33,9 +32,7 @@ export async function checkPorts({ inventory, ports, state }: Site, step: Step):
   for (const { host } of ports) {
     if (gateway?.ports.includes(host) || (await isFreePort(host))) continue;
     const fix = 'stop the program that has it, or choose another under platform.ports';
-    findings.push(
-      finding({ code: 'port-taken', subject: `${LOOPBACK}:${host}`, cause: 'the port is in use', fix }),
-    );
+    findings.push(finding({ code: 'port-taken', subject: `${LOOPBACK}:${host}`, cause: 'the port is in use', fix }));
   }
   return findings;
 }

@@ -50,10 +50,7 @@ export function parseThings(kind: Kind, json: string): Thing[] {
     ports: Object.values(raw.HostConfig?.PortBindings ?? {})
       .flatMap((bindings) => bindings?.map(({ HostPort }) => Number(HostPort)) ?? [])
       .filter(() => raw.State?.Status !== 'exited'),
-    subnets:
-      raw.subnets?.map(({ subnet }) => subnet) ??
-      raw.IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ??
-      [],
+    subnets: raw.subnets?.map(({ subnet }) => subnet) ?? raw.IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ?? [],
   }));
 }
 

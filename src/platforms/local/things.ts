@@ -37,13 +37,7 @@ export function network(site: Site): Resource<Thing> {
 
 /** A node's /var. It outlives the container, so a deleted container alone loses no data. */
 export function volume(site: Site, node: string): Resource<Thing> {
-  return createdOnce(
-    site,
-    'volume',
-    containerName(site.owner.name, node),
-    `the disk of ${node}`,
-    async () => [],
-  );
+  return createdOnce(site, 'volume', containerName(site.owner.name, node), `the disk of ${node}`, async () => []);
 }
 
 function createdOnce(
