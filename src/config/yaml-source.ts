@@ -5,6 +5,7 @@ import type { Alias, Node, Pair, YAMLError, YAMLMap } from 'yaml';
 import { isAlias, isCollection, isMap, isNode, isScalar, isSeq, LineCounter, parseAllDocuments } from 'yaml';
 import { Failure, type Finding, finding, messageOf } from '../engine/finding.ts';
 import type { Complaint } from './fields.ts';
+import { pasteMarks } from './paste-marks.ts';
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 export const MAX_ALIASES = 1000;
@@ -43,12 +44,14 @@ export class YamlSource {
   readonly mistakes: Mistake[] = [];
   readonly value: unknown;
   readonly #name: string;
+  readonly #text: string;
   readonly #lines = new LineCounter();
   readonly #root: Node | null;
   readonly #targets = new Map<Alias, Node>();
 
   constructor(name: string, text: string) {
     this.#name = name;
+    this.#text = text;
     if (text.includes('\0')) {
       this.#refuse({
         offset: 0,
@@ -57,7 +60,8 @@ export class YamlSource {
       });
     }
     const options = { lineCounter: this.#lines, merge: true, uniqueKeys: false, prettyErrors: false };
-    const documents = parseAllDocuments(text, { ...options, logLevel: 'silent' });
+    // YAML counts a lone carriage return as a line break, and the library does not.
+    const documents = parseAllDocuments(text.replace(/\r(?!\n)/g, '\n'), { ...options, logLevel: 'silent' });
     const errors = documents.flatMap((document) => document.errors).slice(0, 20);
     if (errors.length > 0) this.#refuse(...errors.map(syntaxMistake));
 
@@ -96,12 +100,11 @@ export class YamlSource {
   }
 
   findings(mistakes: Mistake[]): Finding[] {
-    return mistakes
-      .toSorted((a, b) => a.offset - b.offset)
-      .map(({ code = 'value-invalid', offset, cause, fix }) => {
-        const { line, col } = this.#lines.linePos(offset);
-        return finding({ code, subject: `${this.#name}:${line || 1}:${col || 1}`, cause, fix });
-      });
+    const inOrder = [...pasteMarks(this.#text), ...mistakes.toSorted((a, b) => a.offset - b.offset)];
+    return inOrder.map(({ code = 'value-invalid', offset, cause, fix }) => {
+      const { line, col } = this.#lines.linePos(offset);
+      return finding({ code, subject: `${this.#name}:${line || 1}:${col || 1}`, cause, fix });
+    });
   }
 
   #refuse(...mistakes: Mistake[]): never {

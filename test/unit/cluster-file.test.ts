@@ -45,6 +45,7 @@ test('four lines are enough, and then the control plane runs workloads', () => {
 test.each([
   ['a byte order mark', `\uFEFF${FULL}`],
   ['CRLF', FULL.replaceAll('\n', '\r\n')],
+  ['CR', FULL.replaceAll('\n', '\r')],
   ['UTF-16 from PowerShell', Buffer.from(`\uFEFF${FULL}`, 'utf16le')],
   ['Latin-1 in a comment', Buffer.from(FULL, 'latin1')],
   ['document markers', `---\n${FULL}---\n# nothing more\n`],
@@ -123,6 +124,10 @@ test.each([
   ['workers: { name: a }', 'value-invalid', 'not a list'],
   ['workers: [{ count: 1 }]', 'key-missing', 'workers[0].name is missing'],
   ['workers:\n\t- name: a', 'yaml-invalid', 'Tabs'],
+  ['network:\n\u00a0\u00a0plugin: routed', 'yaml-invalid', 'looks like a space'],
+  ['protect:\u00a0true', 'yaml-invalid', 'looks like a space'],
+  ['```\n', 'yaml-invalid', 'code fence'],
+  ['  // note\n', 'yaml-invalid', 'no // comments'],
   ['workers: *pools', 'yaml-invalid', 'no anchor'],
   ['workers: &a [*a]', 'yaml-invalid', 'inside the value'],
   ['---\nname: other', 'yaml-invalid', 'second document'],
