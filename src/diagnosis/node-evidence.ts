@@ -31,6 +31,11 @@ export function newestLog(container: string): Script {
   return sh`ls -t /var/log/pods/kube-system_*/${container}/*.log /dev/null | { grep -m1 'log$' || :; }`;
 }
 
+/** The end of a container's log: of the attempt before the newest if that is kept, as the newest may have just begun. */
+export function lastWords(folder: Script): Script {
+  return sh`tail -n ${LOG_LINES} "$(ls -t ${folder}/*.log | sed -n 1,2p | tail -n 1)"`;
+}
+
 export function restartsFrom(logPath: string | undefined): number | undefined {
   const count = /(\d+)\.log$/.exec(logPath ?? '')?.[1];
   return count === undefined ? undefined : Number(count);
@@ -50,7 +55,7 @@ export async function collectFromNode(
     ]),
     ...wanted.containers.map((name): [string, Script] => [
       name,
-      sh`log=$(${newestLog(name)}); [ -z "$log" ] || { echo "$log"; tail -n ${LOG_LINES} "$log"; }`,
+      sh`log=$(${newestLog(name)}); [ -z "$log" ] || { echo "$log"; ${lastWords(sh`"$(dirname "$log")"`)}; }`,
     ]),
   ]);
   const lines = await gather(host, 'collect evidence', scripts, step);

@@ -6,7 +6,7 @@ import { lastLines } from '../host/process.ts';
 import { sh } from '../host/shell.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isReady, type KubeEvent, type Pod } from '../kube/objects.ts';
-import { withoutCriPrefix } from './node-evidence.ts';
+import { lastWords, withoutCriPrefix } from './node-evidence.ts';
 import { combine } from './node-rules.ts';
 
 export interface PodEvidence {
@@ -29,7 +29,7 @@ export async function diagnosePods(pods: Pod[], kube: KubeClient, hosts: Host[],
 async function collectFromPod(pod: Pod, kube: KubeClient, hosts: Host[], step: Step): Promise<PodEvidence> {
   const { namespace, name, uid } = pod.metadata;
   const host = hosts.find((each) => each.name === pod.spec.nodeName);
-  const script = sh`tail -n 12 "$(ls -t ${`/var/log/pods/${namespace}_${name}_${uid}`}/*/*.log | head -n 1)"`;
+  const script = lastWords(sh`${`/var/log/pods/${namespace}_${name}_${uid}`}/*`);
   const [warnings, log] = await Promise.all([
     kube.list<KubeEvent>(
       `/api/v1/namespaces/${namespace}/events?fieldSelector=involvedObject.uid%3D${uid},type%3DWarning`,

@@ -111,6 +111,7 @@ interface PodWait {
 function awaitPods({ nodes, access }: Cluster, wait: PodWait, step: Step): Promise<Pod[]> {
   const { awaited, selector, atLeast, seconds = START_SECONDS, isDone = isReady, reword = (same) => same } = wait;
   const hosts = nodes.map(({ machine }) => machine.host);
+  const watchers = new Map(hosts.map((host) => [host.name, watchNode(host, [])]));
   let late: Pod[] = [];
   return waitFor(step, {
     subject: step.id,
@@ -132,6 +133,9 @@ function awaitPods({ nodes, access }: Cluster, wait: PodWait, step: Step): Promi
       return pods;
     },
     async diagnose(looking) {
+      // A node counts as Ready for a while after its kubelet has died, and its pods are then only the symptom.
+      const ofNode = await watchers.get(late[0]?.spec.nodeName ?? '')?.(looking);
+      if (ofNode?.findings.length) return ofNode;
       const { findings, hopeless } = await diagnosePods(late, access.kube, hosts, looking);
       return { findings: findings.map(reword), hopeless };
     },

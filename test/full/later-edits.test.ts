@@ -52,6 +52,20 @@ test("pods resolve outside names through a resolver on the node's loopback addre
   await eventually(() => kubectl('exec', 'asker', '--', 'nslookup', '-type=a', 'outside.test.')).toContain('192.0.2.7');
 });
 
+test('a kubelet that keeps exiting is named, with its log', async () => {
+  const dropIn = '/etc/systemd/system/kubelet.service.d';
+  await cluster.onNode(
+    'web-1',
+    `mkdir ${dropIn}; printf '[Service]\\nExecStart=\\nExecStart=/usr/local/bin/kubelet --oops' >${dropIn}/oops.conf
+     systemctl daemon-reload; systemctl stop kubelet`,
+  );
+  const { status, result } = await cluster.run('apply', '--yes', '--timeout', '60s');
+  expect([status, result.findings]).toMatchObject([1, [{ code: 'unit-failing', subject: 'web-1' }]]);
+  expect(result.findings[0].evidence.join()).toContain('unknown flag: --oops');
+  await cluster.onNode('web-1', `rm -r ${dropIn}; systemctl daemon-reload`);
+  await cluster.apply();
+});
+
 test('a firewall between nodes is named, and no rerun passes until it is gone', async () => {
   const rules =
     'table ip wall { chain in { type filter hook prerouting priority -300; ip saddr 10.244.0.0/24 drop; }; }';
