@@ -13,7 +13,10 @@ test("Docker's client runs a cluster through Podman's compatible socket", async 
   const service = spawn('podman', ['system', 'service', '--time', '0', `unix://${SOCKET}`], {
     stdio: 'ignore',
   });
-  onTestFinished(() => void service.kill());
+  onTestFinished(async () => {
+    await cluster.run('destroy', '--yes');
+    service.kill();
+  });
   await eventually(() => existsSync(SOCKET)).toBe(true);
 
   await cluster.apply();

@@ -35,12 +35,14 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
   const isSpent = (seen: Thing): boolean => isOutdated(seen) || BEYOND_STARTING.includes(seen.status);
 
   const create = async (step: Step): Promise<void> => {
+    const { dialect, needsRunc } = inventory.engine.facts;
     const args = [
       ['create', '--name', name, '--restart', 'unless-stopped', '--pull', 'never'],
-      ['--network', network, '--ip', spec.address, '--mac-address', macAddress(spec.address)],
+      ['--network', network, '--ip', spec.address],
+      dialect === 'podman' ? ['--mac-address', macAddress(spec.address)] : [],
       labelArguments(owner),
       configuration ? ['--label', `${LABELS.configuration}=${configuration}`] : [],
-      inventory.engine.facts.needsRunc ? ['--runtime', 'runc'] : [],
+      needsRunc ? ['--runtime', 'runc'] : [],
       ulimitOptions(),
       spec.options,
       [await spec.image.get(step), ...spec.command],
@@ -66,7 +68,7 @@ export function container({ inventory, owner }: Site, spec: ContainerSpec): Reso
   };
 }
 
-/** With a random one, the other nodes would go on sending to a replaced container's old one for a while. */
+/** With Podman's random ones, nodes would go on sending to a replaced container's old one. Docker sees to this. */
 function macAddress(address: string): string {
   return ['02', '4c', ...address.split('.').map((octet) => Number(octet).toString(16).padStart(2, '0'))].join(':');
 }

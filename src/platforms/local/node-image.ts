@@ -24,6 +24,10 @@ const KUBELET_SYSCTLS = {
 /** Runs before systemd at every start, since a restart undoes all of it. $1 is the node's address. */
 const BOOT = sh`#!/bin/sh
 set -e
+# Podman's Docker-compatible socket ignores --cgroupns.
+if grep -qv ':/$' /proc/self/cgroup && [ ! -f /sys/fs/cgroup/cgroup.controllers ]; then
+  exec unshare --cgroup "$0" "$@"
+fi
 mount --make-rshared /
 
 # Only the network's settings are the node's own. systemd, for one, would raise the machine's fs.nr_open.
