@@ -3,6 +3,7 @@ import { Agent, request } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { connect } from 'node:tls';
+import pLimit from 'p-limit';
 import { errnoOf, Failure, messageOf, NotYet } from '../engine/finding.ts';
 import type { Step } from '../engine/step.ts';
 
@@ -39,6 +40,8 @@ const REQUEST_SECONDS = 10;
 export class Tunnel {
   readonly #options: TunnelOptions;
   readonly #agent = new Agent({ keepAlive: true, maxSockets: 1 });
+  readonly #oneAtATime = pLimit(1);
+  #lastFault: NotYet | undefined;
 
   constructor(options: TunnelOptions) {
     this.#options = options;
@@ -49,7 +52,25 @@ export class Tunnel {
   }
 
   /** Throws NotYet unless the server answers, or is certain to be the wrong one. */
-  async send({ method, path, body, contentType = 'application/json' }: Request, step: Step): Promise<Response> {
+  send(request: Request, step: Step): Promise<Response> {
+    const faultBefore = this.#lastFault;
+    return this.#oneAtATime(async () => {
+      // Those that queued behind a failure share it, or each would wait for the same server in turn.
+      if (this.#lastFault !== faultBefore) throw this.#lastFault;
+      try {
+        return await this.#exchange(request, step);
+      } catch (error) {
+        if (error instanceof NotYet) this.#lastFault = error;
+        throw error;
+      }
+    });
+  }
+
+  close(): void {
+    this.#agent.destroy();
+  }
+
+  async #exchange({ method, path, body, contentType = 'application/json' }: Request, step: Step): Promise<Response> {
     const credentials = await this.#options.credentials();
     this.#agent.createConnection = () => this.#secure(credentials);
     const overdue = AbortSignal.timeout(REQUEST_SECONDS * 1000);
@@ -75,10 +96,6 @@ export class Tunnel {
       const reason = /refused/i.test(messageOf(error)) ? 'connection refused' : messageOf(error);
       throw new NotYet(`${this.label} does not answer: ${reason}`);
     }
-  }
-
-  close(): void {
-    this.#agent.destroy();
   }
 
   #secure(credentials: Credentials): Duplex {

@@ -30,6 +30,7 @@ export interface Survey {
   /** As "<range> via <address>". */
   routes: Set<string>;
   hasNftTable: boolean;
+  /** The ports that Kubernetes itself listens on, as against a program that has taken one. */
   listening: Set<number>;
   /** How often the container of each static pod has been restarted. */
   restarts: Map<string, number | undefined>;
@@ -55,7 +56,7 @@ const QUESTIONS = {
   images: sh`! systemctl is-active --quiet containerd || timeout 10 ctr --namespace k8s.io images list || :`,
   routes: sh`ip -4 route show`,
   tables: sh`nft list tables`,
-  listening: sh`ss --listening --tcp --numeric --no-header`,
+  listening: sh`ss --listening --tcp --numeric --processes --no-header`,
   logs: sh`${STATIC_PODS.map(newestLog)}`,
   etcdLogs: sh`printf '%s\\n' ${ETCD_DATA}/member/wal/*.wal`,
   kubeletCertificate: sh`sed -n '/BEGIN CERTIFICATE/,/END CERTIFICATE/p' ${KUBELET_CERTIFICATE} 2>/dev/null || :`,
@@ -83,7 +84,7 @@ export async function takeSurvey(host: Host, step: Step): Promise<Survey> {
       : undefined,
     routes: new Set(firsts(answers.routes, /^(\S+ via \S+)/)),
     hasNftTable: answers.tables.includes(`table ip ${NFT_TABLE}`),
-    listening: new Set(firsts(answers.listening, /:(\d+)\s/).map(Number)),
+    listening: new Set(firsts(answers.listening, /:(\d+)\s.*"(?:etcd|kube-.*?)"/).map(Number)),
     restarts: new Map(
       STATIC_PODS.map((name) => [name, restartsFrom(answers.logs.find((path) => path.includes(`/${name}/`)))]),
     ),

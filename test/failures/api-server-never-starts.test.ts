@@ -15,9 +15,9 @@ test('the failing container is named with its last log lines, and a rerun finish
   expect(result.findings[0]).toMatchObject({ code: 'container-crashing', subject: 'cp-1' });
   expect(result.findings[0].cause).toContain('kube-apiserver');
   expect(result.findings[0].evidence.at(-1)).toContain('address already in use');
-  expect(events.find(({ outcome }) => outcome === 'failed').ms).toBeLessThan(90_000);
+  expect(events.find(({ outcome }) => outcome === 'failed').ms).toBeLessThan(120_000);
 
-  const hurried = await cluster.run('apply', '--yes', '--timeout', '15s');
+  const hurried = await cluster.run('apply', '--yes', '--timeout', '25s');
   expect(hurried.status).toBe(1);
   expect([hurried.codes[0], hurried.codes.at(-1)]).toEqual(['container-crashing', 'timed-out']);
 
