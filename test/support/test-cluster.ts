@@ -25,8 +25,10 @@ export async function engineContents() {
 
 export const NOTHING = { containers: [], volumes: [], networks: [], interfaces: [] };
 
+/** An attempt that hangs counts as failed: Node 20's fetch can, when its connection is closed at once. */
 export function eventually(check, seconds = 120) {
-  return expect.poll(check, { timeout: seconds * 1000, interval: 500 });
+  const attempt = () => Promise.race([check(), sleep(20_000, 'no answer', { ref: false })]);
+  return expect.poll(attempt, { timeout: seconds * 1000, interval: 500 });
 }
 
 /** A cluster file in a folder of its own, with the means to run Launchway on it and to check on it. */
