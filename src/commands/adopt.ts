@@ -30,7 +30,7 @@ import { OWN_LABELS } from '../kubeadm/lifecycle/stale-nodes.ts';
 import { gatherFacts } from '../kubeadm/node/facts.ts';
 import { stateKeptOn } from '../kubeadm/node/node-replica.ts';
 import { secretsOf } from '../kubeadm/pki/trust.ts';
-import { countNodeCidrs, nodeCidrAt } from '../net/cidr.ts';
+import { countNodeCidrs, nodeCidrAt } from '../net/address.ts';
 import { seedForAdoption } from '../providers/index.ts';
 import { parseClusterFile } from '../run/cluster-file.ts';
 import { openKubeadm } from '../run/drivers.ts';

@@ -121,7 +121,3 @@ export function withLabels(collection: string, labels: object): string {
   const pairs = Object.entries(labels).map((pair) => pair.join('='));
   return `${collection}?labelSelector=${encodeURIComponent(pairs.join())}`;
 }
-
-export function abbreviated(items: string[], max: number): string {
-  return items.slice(0, max).join(', ') + (items.length > max ? ` and ${items.length - max} more` : '');
-}

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { contains, overlaps } from '../net/address.ts';
-import { countNodeCidrs } from '../net/cidr.ts';
+import { contains, countNodeCidrs, overlaps } from '../net/address.ts';
 import { dotted, type Problem, when } from './explain.ts';
 import { ipAddress } from './fields.ts';
 import { PINNED_DEFAULTS, podCidr, serviceCidr } from './schema.ts';

@@ -1,3 +1,4 @@
+import { abbreviated } from '../engine/counted.ts';
 import type { Finding } from '../engine/finding.ts';
 
 const NAMED = 3;
@@ -27,8 +28,7 @@ function asOne(alike: Finding[]): Finding[] {
   const [first] = alike;
   const subjects = [...new Set(alike.flatMap((each) => each.subjects ?? each.subject))];
   if (!first || alike.length === 1 || subjects.length === 1) return alike;
-  const more = subjects.length > NAMED ? ` and ${subjects.length - NAMED} more` : '';
   // A finding that was merged before has this heading already.
   const evidence = first.subjects ? first.evidence : [`Evidence from ${first.subject}:`, ...first.evidence];
-  return [{ ...first, subject: subjects.slice(0, NAMED).join(', ') + more, subjects, evidence }];
+  return [{ ...first, subject: abbreviated(subjects, NAMED), subjects, evidence }];
 }

@@ -57,7 +57,9 @@ export function askedFor(spec: ClusterSpec, archives: string[]): string {
 export function summaryOf(run: Run, { pins, components }: Artifacts, running?: string): NonNullable<Plan['cluster']> {
   const { spec } = run.file;
   const controlPlanes = controlPlanesOf(spec).length;
-  const poolSizes = spec.workers.map(({ hosts, count = 0, min = 0 }) => hosts?.length ?? Math.max(count, min));
+  const poolSizes = spec.workers.map(
+    ({ hosts, count = 0, min = 0, max = Infinity }) => hosts?.length ?? Math.min(Math.max(count, min), max),
+  );
   return {
     name: spec.name,
     platform: spec.platform.type,

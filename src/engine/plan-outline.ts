@@ -1,6 +1,6 @@
 // A plan arranged for people. The terminal and the browser both render this.
 import type { Change } from './change.ts';
-import { counted } from './counted.ts';
+import { abbreviated, counted } from './counted.ts';
 import type { Plan } from './events.ts';
 import { kindOf } from './resource.ts';
 
@@ -117,11 +117,6 @@ function nodeOf({ id }: Change): string {
 
 function kindsOf(changes: Change[]): string[] {
   return [...new Set(changes.map(({ id }) => kindOf(id)))];
-}
-
-function abbreviated(names: string[], most: number): string {
-  if (names.length <= most) return names.join(', ');
-  return `${names.slice(0, most - 1).join(', ')} and ${names.length - most + 1} more`;
 }
 
 function groupBy<T>(items: T[], keyOf: (item: T) => unknown): [T, ...T[]][] {

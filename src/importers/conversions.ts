@@ -5,7 +5,7 @@ import { LONGEST_NAME } from '../config/schema.ts';
 import { LONGEST_POOL_NAME, MAX_WORKERS } from '../config/sections/machines.ts';
 import { defaultMinorOf, minorOf, SUPPORTED_MINORS } from '../config/versions.ts';
 import { Redactor } from '../diagnosis/redaction/redactor.ts';
-import { parseCidr } from '../net/cidr.ts';
+import { parseAddress } from '../net/address.ts';
 import { SMALLEST_DISK_GB } from '../providers/aws/common/schema.ts';
 import type { Draft } from './importer.ts';
 import { changedTo, MappedValue, needed, type Setting, Unresolved } from './setting.ts';
@@ -123,7 +123,7 @@ export function endpointAccess(toPublic: Setting, toPrivate: Setting): MappedVal
 }
 
 function isAddress(text = ''): boolean {
-  return parseCidr(`${text}/32`) !== undefined;
+  return parseAddress(text)?.family === 4;
 }
 
 /** Matchbox configurations list machines in three parallel lists. */

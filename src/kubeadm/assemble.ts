@@ -2,7 +2,7 @@ import type { NodeSpec } from '../config/nodes.ts';
 import type { Artifacts } from '../driver/artifacts.ts';
 import { namedNodes, type Run } from '../driver/run.ts';
 import type { NodeObject } from '../kube/objects.ts';
-import { nodeCidrAt } from '../net/cidr.ts';
+import { nodeCidrAt } from '../net/address.ts';
 import type { Cluster } from './cluster.ts';
 import type { Connection } from './connection.ts';
 import { egress } from './node/egress.ts';

@@ -1,5 +1,5 @@
 import type { Intent } from '../diagnosis/evidence.ts';
-import { nodeCidrAt } from '../net/cidr.ts';
+import { nodeCidrAt } from '../net/address.ts';
 import { isIn } from '../state/lifecycle.ts';
 import type { State } from '../state/state.ts';
 import type { Features } from './features.ts';

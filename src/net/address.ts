@@ -4,6 +4,7 @@ import ipaddr from 'ipaddr.js';
 type Family = 4 | 6;
 
 const BITS = { 4: 32, 6: 128 };
+const NODE_PREFIX = 24;
 const MAX_PORT = 65_535;
 
 interface Address {
@@ -84,6 +85,13 @@ export function subnetAt(cidr: string, prefix: number, index: number | bigint): 
   if (index >= countSubnets(cidr, prefix)) throw new Error(`${cidr} has no /${prefix} number ${index}`);
   return `${addressAt(cidr, BigInt(index) * sizeOf(requireCidr(cidr).family, prefix))}/${prefix}`;
 }
+
+export function halvesOf(cidr: string): string[] {
+  return [0, 1].map((index) => subnetAt(cidr, requireCidr(cidr).prefix + 1, index));
+}
+
+export const countNodeCidrs = (cidr: string): number => Number(countSubnets(cidr, NODE_PREFIX));
+export const nodeCidrAt = (cidr: string, index: number): string => subnetAt(cidr, NODE_PREFIX, index);
 
 export function hostPort(host: string, port: number): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;

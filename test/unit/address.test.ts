@@ -13,7 +13,6 @@ import {
   parseHostPort,
   subnetAt,
 } from '../../src/net/address.ts';
-import { parseCidr as parseIPv4Cidr } from '../../src/net/cidr.ts';
 
 const SEEDED = { seed: 17, numRuns: 300 };
 
@@ -78,11 +77,10 @@ describe.each([
   });
 });
 
-test('the families never mix, and the cluster file takes only IPv4', () => {
+test('the families never mix', () => {
   expect(overlaps('0.0.0.0/0', '::/0')).toBe(false);
   expect(contains('::/0', '192.0.2.1')).toBe(false);
   expect(subnetAt('fd00:10::/56', 64, 255)).toBe('fd00:10:0:ff::/64');
-  expect(parseIPv4Cidr('fd00::/32')).toBeUndefined();
 });
 
 test.each(['10.1/16', '010.0.0.0/8', '10.0.0.0/33', '10.0.0.0/08', '10.0.0.0', '::/129', 'fe80::%eth0/64', ':::/8'])(

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { translate } from '../../src/aws-sdk/errors.ts';
 import { NotYet } from '../../src/engine/finding.ts';
-import { overlaps, parseCidr } from '../../src/net/cidr.ts';
+import { overlaps, parseCidr } from '../../src/net/address.ts';
 import { ownerOf } from '../../src/providers/aws/common/inventory/tags.ts';
 import { eighthOf, subnetPlans, tablePlans } from '../../src/providers/aws/common/layout.ts';
 import { grantsFor, policyOf } from '../../src/providers/aws/common/operator-policy.ts';

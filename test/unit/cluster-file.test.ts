@@ -6,7 +6,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { nodesOf } from '../../src/config/nodes.ts';
 import { Failure } from '../../src/engine/finding.ts';
-import { overlaps, parseCidr } from '../../src/net/cidr.ts';
+import { overlaps, parseCidr } from '../../src/net/address.ts';
 import { loadClusterFile, parseClusterFile } from '../../src/run/cluster-file.ts';
 import { scratch } from '../support/cli.ts';
 

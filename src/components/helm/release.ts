@@ -1,11 +1,12 @@
 import { networkPlugin } from '../../config/schema.ts';
 import type { Difference } from '../../engine/change.ts';
+import { abbreviated } from '../../engine/counted.ts';
 import { Failure } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { awaitFirstSync } from '../gitops/first-sync.ts';
-import { abbreviated, findSame, subtract, titleOf } from '../manifests.ts';
+import { findSame, subtract, titleOf } from '../manifests.ts';
 import { awaitPodNetwork } from '../readiness/await-pod-network.ts';
 import { awaitReady } from '../readiness/await-ready.ts';
 import { stalledPods, workloadsOf } from '../readiness/workloads.ts';

@@ -1,11 +1,12 @@
 import { STARTING_SECONDS } from '../../diagnosis/rules/static-pods.ts';
+import { abbreviated } from '../../engine/counted.ts';
 import { type Finding, finding, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { type KubeObject, type NodeObject, readiness } from '../../kube/objects.ts';
 import type { ReleaseContext } from '../helm/context.ts';
-import { abbreviated, titleOf } from '../manifests.ts';
+import { titleOf } from '../manifests.ts';
 import type { ReleaseRef } from '../release-target.ts';
 import { reasonOf, releaseWait } from './await-ready.ts';
 import { GracePeriod } from './grace-period.ts';

@@ -1,10 +1,11 @@
+import { abbreviated } from '../../engine/counted.ts';
 import type { Step } from '../../engine/step.ts';
 import type { DynamicClient } from '../../kube/dynamic-client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { collectionOf } from '../helm/crds.ts';
 import type { Drift } from '../helm/drift.ts';
 import type { History } from '../helm/records.ts';
-import { abbreviated, isCrd, subtract, titleOf } from '../manifests.ts';
+import { isCrd, subtract, titleOf } from '../manifests.ts';
 import { dataOwnedBy, pvcsDeletedByScaleDown } from './dependants.ts';
 import { isSecret, lostKeys } from './secret-losses.ts';
 

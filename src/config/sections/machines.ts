@@ -61,4 +61,5 @@ export interface PoolMembers {
   hosts?: HostSpec[];
   count?: number;
   min?: number;
+  max?: number;
 }

@@ -11,7 +11,7 @@ import {
   NODE_ENDPOINT,
 } from '../../host/layout.ts';
 import { type Script, sh } from '../../host/shell.ts';
-import { addressAt } from '../../net/cidr.ts';
+import { addressAt } from '../../net/address.ts';
 import type { Desired, Recorded } from '../cluster.ts';
 import { partPath } from '../node/delivery/paths.ts';
 import type { NodeProfile } from '../node/facts.ts';

@@ -1,7 +1,7 @@
 import type { PodDisruptionBudget } from 'kubernetes-types/policy/v1.d.ts';
 import { parseDuration } from '../../config/duration.ts';
 import { isSmokeTestPod } from '../../diagnosis/smoke-test/objects.ts';
-import { counted } from '../../engine/counted.ts';
+import { abbreviated, counted } from '../../engine/counted.ts';
 import { retry } from '../../engine/execute.ts';
 import { Failure, type Finding, finding, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
@@ -82,8 +82,7 @@ function refuseUnmanagedPods(subject: string, pods: Pod[]): void {
 }
 
 function listOf(pods: Pod[]): string {
-  const more = pods.length > MAX_NAMED ? ` and ${pods.length - MAX_NAMED} more` : '';
-  return pods.slice(0, MAX_NAMED).map(labelOf).join(', ') + more;
+  return abbreviated(pods.map(labelOf), MAX_NAMED);
 }
 
 function evictAll(

@@ -3,7 +3,7 @@ import { caOf, NOTICE_MS, namesIn, reissueReason } from '../../host/certificates
 import { firstDrift, writeFiles } from '../../host/files.ts';
 import { CERTIFICATES, CLUSTER_DOMAIN, COMPONENTS, type Component, KUBECONFIGS, PKI } from '../../host/layout.ts';
 import { sh } from '../../host/shell.ts';
-import { addressAt } from '../../net/cidr.ts';
+import { addressAt } from '../../net/address.ts';
 import type { Desired, Recorded } from '../cluster.ts';
 import { kubeadmPhases } from '../control-plane/configuration.ts';
 import { whileStopped } from '../control-plane/while-stopped.ts';

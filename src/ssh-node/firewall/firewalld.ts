@@ -1,7 +1,7 @@
 import { type File, firstDrift, writeFiles } from '../../host/files.ts';
 import { readChecksums } from '../../host/lines.ts';
 import { type Script, sh, shellFile } from '../../host/shell.ts';
-import { halvesOf } from '../../net/cidr.ts';
+import { halvesOf } from '../../net/address.ts';
 import type { Firewall } from './firewall.ts';
 import { type Chain, portRange, type Rule } from './rules.ts';
 

@@ -6,8 +6,7 @@ import { type Finding, finding } from '../../../engine/finding.ts';
 import { CLUSTER_DOMAIN, ETCD_DATA, NODE_ENDPOINT, PORTS } from '../../../host/layout.ts';
 import type { Member } from '../../../kube/etcd-client.ts';
 import type { NodeObject } from '../../../kube/objects.ts';
-import { hostPort, parseCidr } from '../../../net/address.ts';
-import { addressAt } from '../../../net/cidr.ts';
+import { addressAt, hostPort, parseCidr } from '../../../net/address.ts';
 import { type InApi, unadoptable } from './discover.ts';
 
 // Describes a running cluster as a cluster file. Nothing here contacts the cluster.

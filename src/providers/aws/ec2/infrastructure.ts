@@ -87,7 +87,6 @@ class Ec2Infrastructure implements Infrastructure<AwsRecord>, Cloud<AwsRecord> {
 
   resources(cluster: Cluster): Resource[] {
     const fleet = this.#openFor(cluster);
-
     const inCloud = cloudResources(fleet.context, volumesInPools(fleet, cluster), this.#ownAddress);
     this.#cloudIds = new Set(inCloud.map(({ id }) => id));
     return [...inCloud, ...machineResources(fleet.context, fleet, cluster)];
@@ -153,7 +152,7 @@ class Ec2Infrastructure implements Infrastructure<AwsRecord>, Cloud<AwsRecord> {
     return openInventory(this.#aws, SHARED_KINDS, { uid: stored.uid, stored, eksClusters: new Map() });
   }
 
-  /** Machines are fleet before the cluster is, with a read-only state. They must see what the cluster records. */
+  /** Machines are opened before the cluster is, with a read-only state. They must see what the cluster records. */
   #openFor(cluster: Cluster): Fleet {
     const stateHandle = stateHandleOf<AwsRecord>(cluster);
     const fleet = this.#open(stateHandle.state);

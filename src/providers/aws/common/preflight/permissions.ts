@@ -2,6 +2,7 @@ import type { ContextEntry, EvaluationResult } from '@aws-sdk/client-iam';
 import type { Aws } from '../../../../aws-sdk/aws.ts';
 import { awsCodeOf } from '../../../../aws-sdk/errors.ts';
 import type { Statement } from '../../../../components/catalogue/entry.ts';
+import { abbreviated } from '../../../../engine/counted.ts';
 import { type Finding, finding } from '../../../../engine/finding.ts';
 import type { Step } from '../../../../engine/step.ts';
 import type { CloudContext } from '../context.ts';
@@ -83,12 +84,11 @@ function contextOf({ Condition = {} }: Statement, region: string): ContextEntry[
 function report(denied: EvaluationResult[], principal: string, severity: Finding['severity']): Finding[] {
   const actions = [...new Set(denied.flatMap(({ EvalActionName }) => EvalActionName ?? []))];
   if (actions.length === 0) return [];
-  const more = actions.length > 3 ? ` and ${actions.length - 3} more` : '';
   const text = {
     code: 'aws-denied',
     subject: principal,
-    cause: `this principal ${severity === 'error' ? 'is not' : 'may not be'} allowed ${actions.slice(0, 3).join(', ')}${more}, needed to create or destroy the cluster`,
-    evidence: more ? [actions.join(', ')] : [],
+    cause: `this principal ${severity === 'error' ? 'is not' : 'may not be'} allowed ${abbreviated(actions, 3)}, needed to create or destroy the cluster`,
+    evidence: actions.length > 3 ? [actions.join(', ')] : [],
     fix: 'attach the policy that `launchway iam-policy` prints',
   };
   return [finding(text, severity)];
