@@ -53,7 +53,7 @@ const WIDEST_SUBJECT = 40;
 
 export function planText(plan: Plan, paint: Paint, verbose = false): string {
   const { changes, edits, digest } = plan;
-  if (changes.length + plan.unchecked.length === 0) return `No changes. Digest ${digest}`;
+  if (changes.length + plan.unchecked.length === 0) return `No changes. Plan digest: ${digest}`;
   const { summary, rows, unchecked } = outlineOf(plan, { verbose });
   const diffLine = (line: string): string => paint(DETAIL_COLOURS[line[0] ?? ''] ?? 'dim', sanitize(line));
   const width = Math.max(...rows.map(({ subject }) => subject.length).filter((length) => length <= WIDEST_SUBJECT));
@@ -68,7 +68,7 @@ export function planText(plan: Plan, paint: Paint, verbose = false): string {
     summary.flatMap((line) => summaryLines(line, paint)),
     edits ? ['Edited since the last apply:', ...edits.map((line) => `  ${diffLine(line)}`)] : [],
     [...lines, ...unchecked.map((line) => paint('dim', `  ? ${line}`))],
-    [`${counted(changes.length, 'change')}${hint}. Digest ${digest}`],
+    [`${counted(changes.length, 'change')}${hint}. Plan digest: ${digest}`],
   ];
   return sections.flatMap((section) => section.join('\n') || []).join('\n\n');
 }

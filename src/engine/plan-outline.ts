@@ -44,7 +44,7 @@ function clusterSummary({ cluster }: Plan): SummaryLine[] {
   const { name, platform, version, runningVersion = version, controlPlanes, workers, components } = cluster;
   const versions = runningVersion === version ? version : `${runningVersion} -> ${version}`;
   const nodes = [
-    ...(controlPlanes ? [counted(controlPlanes, 'control plane')] : []),
+    ...(controlPlanes ? [counted(controlPlanes, 'control plane node')] : []),
     ...(workers === undefined ? [] : [counted(workers, 'worker')]),
   ];
   return [

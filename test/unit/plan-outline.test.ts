@@ -25,7 +25,7 @@ test('a plan begins with a summary, and has one line for nodes with the same ste
   expect(textOf(planOf(changes, { cluster: { ...CLUSTER, components: ['traefik', 'httpbin'] } }))).toBe(
     `Cluster:     demo (platform hosts)
 Kubernetes:  1.34.1
-Nodes:       1 control plane, 2 workers
+Nodes:       1 control plane node, 2 workers
 Components:  traefik, httpbin
 Restarts:    none expected
 Data loss:   none expected
@@ -34,7 +34,7 @@ Data loss:   none expected
   + nodes w-1, w-2  set up runtime, binaries, kubelet
   + etcd            create etcd
 
-11 changes (--verbose lists each one). Digest abc`,
+11 changes (--verbose lists each one). Plan digest: abc`,
   );
   for (const { id } of changes) expect(textOf(planOf(changes), true)).toContain(`+ ${id} `);
 });

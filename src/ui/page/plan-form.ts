@@ -24,7 +24,7 @@ export function planForm(
         table(['Change', 'Resource', 'Reason'], outline.rows.map(rowOf)),
       ),
     ...outline.unchecked.map((line) => quiet(line)),
-    quiet(`${count}. Digest `, element('code', {}, digest)),
+    quiet(`${count}. Plan digest: `, element('code', {}, digest)),
     ...changes.map(({ id, dataLoss }) => dataLoss && consent(`Allow ${id} to lose ${dataLoss}`, id)),
     isRemoval && consent('Delete the nodes and all their data'),
     element('button', { className: isRemoval ? 'danger' : 'primary' }, action),
