@@ -5,7 +5,7 @@ import { writeMoveMarker } from './move-marker.ts';
 import type { Stored } from './state.ts';
 import type { StateStore, StateWriter } from './store.ts';
 
-/** One end of a move, locked. To re-key in place, both ends have the same place and writer. */
+/** One end of a move, locked. To re-key in place, both ends have the same backend and writer. */
 export interface MoveEnd {
   backend: StateStore<string>;
   writer: StateWriter<string>;

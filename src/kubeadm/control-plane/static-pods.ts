@@ -169,7 +169,7 @@ export function flagDiff(cluster: Desired & Recorded, node: Node, facts: NodeFac
   return diffLines(extraArgs, wanted, (name, value) => `${component} --${name}=${value}`);
 }
 
-/** Waits until a component listens and then until `answers` does, or until its log tells why not. */
+/** Waits until a component listens and then until `responds` succeeds, or until its log tells why not. */
 export async function awaitComponent<T>(
   { collector }: Clients,
   node: Node,
