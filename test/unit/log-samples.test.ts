@@ -14,7 +14,7 @@ boot-root-missing? | initramfs | [ 1.2] Initramfs unpacking failed: write error
 boot-file-unavailable | /srv/tftp/ipxe.efi | dnsmasq-tftp[7]: file /srv/tftp/ipxe.efi not found for 192.0.2.9
 boot-file-unavailable? | cannot download | PXE-E32: TFTP open timeout
 dhcp-unanswered | no dhcp-range | dnsmasq-dhcp[7]: no address range available for DHCP request via eth1
-dhcp-unanswered | range is full | dnsmasq-dhcp[7]: DHCPDISCOVER(eth1) 52:54:00:00:00:01 no address available
+dhcp-unanswered | DHCP range is exhausted | dnsmasq-dhcp[7]: DHCPDISCOVER(eth1) 52:54:00:00:00:01 no address available
 dhcp-unanswered | no link | PXE-E61: Media test failure, check cable
 dhcp-unanswered? | no DHCP reply | Nothing to boot: No such file or directory (http://ipxe.org/2d03e13b)
 boot-config-failed | Ignition | ignition[512]: failed to fetch config: resource not found
@@ -63,7 +63,7 @@ image-missing | malformed | web-1 0/1 InvalidImageName 0 1m
 image-missing | Never | Container image "web:1" is not present with pull policy of Never
 image-missing | cannot be pulled | web-1 0/1 ImagePullBackOff 0 1m
 clock-skew | not valid yet | x509: certificate has expired or is not yet valid: current time 2025-01-01T00:00:00Z is before 2025-01-02T00:00:00Z
-clock-skew | differs | SignatureDoesNotMatch: Signature expired: 20250101T000000Z is now earlier than 20250101T001000Z
+clock-skew | clock skew | SignatureDoesNotMatch: Signature expired: 20250101T000000Z is now earlier than 20250101T001000Z
 certificate-expired | 2024-06-01 | x509: certificate has expired or is not yet valid: current time 2025-01-01T00:00:00Z is after 2024-06-01T00:00:00Z
 certificate-expired? | expired or is not yet valid | x509: certificate has expired or is not yet valid
 certificate-name-missing | api.example.com | x509: certificate is valid for cp-1, kubernetes, not api.example.com

@@ -2,17 +2,16 @@ import type { Candidate, SignatureSpec } from './signature.ts';
 
 const LEFTOVERS: Candidate[] = [
   {
-    cause:
-      'a load balancer that the cluster created for a Service or Ingress still holds network interfaces and addresses',
+    cause: 'a load balancer created for a Service or Ingress still holds network interfaces and addresses',
     check: '`aws ec2 describe-network-interfaces --filters Name=vpc-id,Values=VPC` shows "ELB" in a description',
   },
   {
     cause: 'a NAT gateway, instance, VPC endpoint or CNI network interface remains',
-    check: 'the same `aws ec2 describe-network-interfaces` names its owner',
+    check: "the same `aws ec2 describe-network-interfaces` names such a resource as an interface's owner",
   },
   {
     cause: "a security group that the cluster created remains, or another group's rule refers to it",
-    check: '`aws ec2 describe-security-groups --filters Name=vpc-id,Values=VPC`',
+    check: '`aws ec2 describe-security-groups --filters Name=vpc-id,Values=VPC` lists such a group or rule',
   },
 ];
 
@@ -179,7 +178,7 @@ export const AWS_RESOURCES: SignatureSpec[] = [
     code: 'aws-stack-failed',
     patterns: [/Received \d+ SUCCESS signal\(s\) out of/, /Received FAILURE signal with UniqueId/],
     cause: "the stack's instances did not signal success: their user data failed, or could not reach AWS",
-    fix: 'read `aws ec2 get-console-output --instance-id ID`; create the stack with --disable-rollback to keep them',
+    fix: "read `aws ec2 get-console-output --instance-id ID`; --disable-rollback keeps a failed stack's instances",
     isSymptom: true,
   },
 ];

@@ -21,7 +21,7 @@ export const CERTIFICATES: SignatureSpec[] = [
       /token is not valid yet/i,
       /token used before issued/i,
     ],
-    cause: 'the clock differs too much from that of another machine',
+    cause: 'the clock skew between two machines is too large',
     fix: 'enable NTP on every machine with `timedatectl set-ntp true`, and compare `date -u`',
   },
   {
@@ -41,7 +41,7 @@ export const CERTIFICATES: SignatureSpec[] = [
     cause: 'a certificate has expired or is not yet valid, by the clock of the machine that checked it',
     fix: 'correct the clocks, or renew the certificate',
     candidates: [
-      { cause: 'the clock of the client or the server is wrong', check: '`date -u` on both: they must agree' },
+      { cause: 'the clock of the client or the server is wrong', check: '`date -u` differs between the two' },
       { cause: 'the certificate has expired', check: '`kubeadm certs check-expiration` shows a date in the past' },
     ],
   },
@@ -95,11 +95,11 @@ export const CERTIFICATES: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the kubeconfig, or a node, is left from an earlier cluster with another CA',
-        check: '`sha256sum /etc/kubernetes/pki/ca.crt` differs between nodes, or from the CA in the kubeconfig',
+        check: "`sha256sum /etc/kubernetes/pki/ca.crt` differs between nodes, or from the kubeconfig CA's checksum",
       },
       {
         cause: 'a proxy inspects TLS and signs with its own CA, or a different server responds',
-        check: '`curl -kv https://ADDRESS` shows an issuer that is not yours',
+        check: '`curl -kv https://ADDRESS` on the client shows an issuer other than your CA',
       },
     ],
   },

@@ -31,15 +31,14 @@ export const CONNECTIONS: SignatureSpec[] = [
     resolvedBy: [/Successfully registered node/],
     candidates: [
       {
-        cause:
-          'the record is missing, its zone is not delegated, or it has not propagated yet, as with a new load balancer',
-        check: '`dig +trace {name}`',
+        cause: 'the record is missing or has not propagated yet (a new load balancer), or its zone is not delegated',
+        check: '`dig +trace {name}` ends without an address',
       },
       {
         cause: 'the name is private, or belongs to a deleted cluster',
-        check: '`dig {name}` from inside its network',
+        check: '`dig {name}` resolves only inside the private network, or nowhere if the cluster was deleted',
       },
-      { cause: "this machine's resolver does not work", check: '`getent hosts kubernetes.io` fails too' },
+      { cause: "this machine's resolver does not work", check: '`getent hosts kubernetes.io` prints nothing' },
     ],
   },
   {
@@ -66,8 +65,8 @@ export const CONNECTIONS: SignatureSpec[] = [
         cause: "a firewall, a security group or the EKS endpoint's allowed CIDRs block this machine",
         check: "`nc -vz {address} {port}` fails here and works from the server's own network",
       },
-      { cause: 'the address is private, or reaching it needs a proxy or VPN', check: '`traceroute {address}`' },
-      { cause: 'the server is off or gone', check: 'the same `nc` fails from everywhere' },
+      { cause: 'a private address needs a proxy or VPN', check: '`traceroute {address}` stops short' },
+      { cause: 'the server is off or gone', check: '`nc -vz {address} {port}` fails from every network' },
     ],
   },
   {
@@ -80,11 +79,14 @@ export const CONNECTIONS: SignatureSpec[] = [
     effectOf: ['host', 'control-plane', 'mtu-mismatch'],
     resolvedBy: API_IS_UP,
     candidates: [
-      { cause: 'the server is starting, or short of memory or CPU', check: '`uptime` and `free -m` on it' },
-      { cause: 'large packets are lost (MTU)', check: '`ping -M do -s 1472 ADDRESS` fails, and a plain ping works' },
+      {
+        cause: 'the server is starting, or short of memory or CPU',
+        check: '`uptime` and `free -m` on the server show a recent boot, high load or little available memory',
+      },
+      { cause: 'large packets are lost (MTU)', check: '`ping -M do -s 1472 ADDRESS` fails, but a plain ping works' },
       {
         cause: 'a proxy or load balancer has no healthy backend',
-        check: '`curl -kv --noproxy "*" URL` to the server itself',
+        check: '`curl -kv --noproxy "*" URL` works with the server\'s own address in the URL',
       },
     ],
   },

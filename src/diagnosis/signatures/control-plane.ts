@@ -52,11 +52,11 @@ export const CONTROL_PLANE: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the token or client certificate has expired, or is from an earlier cluster',
-        check: '`kubectl get nodes` works with a fresh kubeconfig',
+        check: '`kubectl get nodes` fails with this kubeconfig, but works with a newly fetched one',
       },
       {
         cause: 'on EKS, this IAM identity has no access entry and is not in aws-auth',
-        check: '`aws eks list-access-entries --cluster-name NAME` lacks what `aws sts get-caller-identity` shows',
+        check: '`aws eks list-access-entries --cluster-name NAME` lacks the identity in `aws sts get-caller-identity`',
       },
     ],
   },
@@ -90,12 +90,12 @@ export const CONTROL_PLANE: SignatureSpec[] = [
     fix: 'read `journalctl -u kubelet -n 50` on that host',
     isSymptom: true,
     candidates: [
-      { cause: 'swap is on', check: '`swapon --show` lists some' },
+      { cause: 'swap is on', check: '`swapon --show` on the host lists a swap device or file' },
       {
         cause: 'the kubelet and the runtime use different cgroup drivers',
-        check: '`containerd config dump | grep SystemdCgroup`',
+        check: "`containerd config dump | grep SystemdCgroup` on the host disagrees with the kubelet's cgroupDriver",
       },
-      { cause: 'the kubelet was given a flag that this version lacks', check: '`journalctl -u kubelet | grep flag`' },
+      { cause: 'a kubelet flag is unsupported', check: '`journalctl -u kubelet | grep flag` shows "unknown flag"' },
     ],
   },
   {
@@ -107,13 +107,16 @@ export const CONTROL_PLANE: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the kubelet registers under a different name than kubeadm expects',
-        check: '`kubectl get nodes` against `hostname`',
+        check: "`kubectl get nodes` shows a name other than the node's `hostname`",
       },
       {
         cause: 'the kubelet has credentials from an earlier cluster',
         check: '`journalctl -u kubelet` says Unauthorized or x509',
       },
-      { cause: 'the kubelet is down, or cannot reach the API endpoint', check: '`systemctl status kubelet`' },
+      {
+        cause: 'the kubelet is down, or cannot reach the API endpoint',
+        check: '`systemctl status kubelet` on the node shows a stopped unit or connection errors',
+      },
     ],
   },
   {
@@ -131,8 +134,11 @@ export const CONTROL_PLANE: SignatureSpec[] = [
     isSymptom: true,
     resolvedBy: API_IS_UP,
     candidates: [
-      { cause: 'the API server or etcd exits', check: '`crictl ps -a` shows it as Exited' },
-      { cause: 'the kubelet is down, or cannot pull or start the static pods', check: '`journalctl -u kubelet -n 50`' },
+      { cause: 'the API server or etcd exits', check: '`crictl ps -a` shows kube-apiserver or etcd as Exited' },
+      {
+        cause: 'the kubelet is down, or cannot pull or start the static pods',
+        check: '`journalctl -u kubelet -n 50` on the host shows an exit, or an image or static pod error',
+      },
       {
         cause: "the endpoint's DNS name or load balancer does not point to this host",
         check: '`curl -k https://127.0.0.1:6443/livez` works on the host, but not through the endpoint',
@@ -153,13 +159,13 @@ export const CONTROL_PLANE: SignatureSpec[] = [
     candidates: [
       {
         cause: 'a firewall or security group blocks the port',
-        check: '`nc -vz ADDRESS PORT` works only on the host itself',
+        check: "`nc -vz ADDRESS PORT` works on the API server's host, but fails from here",
       },
       {
         cause: 'the address is wrong or stale, or goes to a proxy',
-        check: '`kubectl config view --minify`; `env | grep -i proxy`',
+        check: '`kubectl config view --minify` shows the wrong server, or `env | grep -i proxy` shows a proxy',
       },
-      { cause: 'the API server is down', check: '`crictl ps -a` on a control plane' },
+      { cause: 'the API server is down', check: '`crictl ps -a` on a control plane shows no running API server' },
     ],
   },
   {

@@ -16,8 +16,8 @@ export const DHCP: SignatureSpec[] = [
       /DHCPDISCOVER\(.{1,120} (?:no address available|no address configured|no leases left|ignored)/,
       /: no free leases/,
     ],
-    cause: 'the DHCP server has no address for this machine: its range is full, or serves only listed machines',
-    fix: "widen the range, or list the machine's MAC address",
+    cause: 'the DHCP range is exhausted, or the server requires a DHCP reservation and this machine has none',
+    fix: "widen the DHCP range, or add a DHCP reservation for the machine's MAC address",
     resolvedBy: [/DHCPACK\(\w{1,20}\)/],
   },
   {
@@ -31,9 +31,9 @@ export const DHCP: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the offers are dropped by a firewall, DHCP snooping, a relay or a VLAN',
-        check: '`tcpdump -ni {nic} port 68` shows them leave, and a machine beside the client sees none',
+        check: '`tcpdump -ni {nic} port 68` shows offers on the server, but none on a host beside the client',
       },
-      { cause: 'the offers name no boot file for this firmware', check: '`dnsmasq --log-dhcp` shows none sent' },
+      { cause: 'no boot file is set for this firmware', check: '`dnsmasq --log-dhcp` logs no boot file name' },
     ],
   },
   {
@@ -65,15 +65,14 @@ export const DHCP: SignatureSpec[] = [
     effectOf: ['boot-file-unavailable'],
     candidates: [
       {
-        cause:
-          "the machine's requests do not arrive: another VLAN, no relay, a firewall, or a switch port that comes up slowly",
-        check: '`tcpdump -ni INTERFACE port 67` on the boot server shows nothing',
+        cause: 'DHCP requests are lost: another VLAN, no relay, a firewall, or a switch port that comes up slowly',
+        check: '`tcpdump -ni INTERFACE port 67` on the boot server shows no requests while the machine boots',
       },
       {
         cause: 'another DHCP server replies without a boot file',
-        check: '`nmap --script broadcast-dhcp-discover` shows it; use proxy DHCP beside it',
+        check: '`nmap --script broadcast-dhcp-discover` on that L2 segment finds another server; if so, use proxy DHCP',
       },
-      { cause: 'no boot file is set for this kind of firmware', check: '`dnsmasq --log-dhcp` shows none sent' },
+      { cause: 'no boot file is set for this firmware', check: '`dnsmasq --log-dhcp` logs no boot file name' },
     ],
   },
   {

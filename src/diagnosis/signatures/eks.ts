@@ -20,19 +20,19 @@ export const EKS: SignatureSpec[] = [
     candidates: [
       {
         cause: "private endpoint access is off, and the public endpoint's allowed CIDRs exclude the nodes",
-        check: '`aws eks describe-cluster --name NAME --query cluster.resourcesVpcConfig`',
+        check: '`aws eks describe-cluster --name NAME --query cluster.resourcesVpcConfig` shows both settings',
       },
       {
         cause: "the nodes' subnets have no NAT gateway or VPC endpoints, or a security group blocks port 443",
-        check: '`aws ec2 describe-route-tables`, and `curl -k ENDPOINT` from a node',
+        check: '`curl -k ENDPOINT` on a node times out; `aws ec2 describe-route-tables` shows if a route is missing',
       },
       {
         cause: 'the node role lacks its policies, or an access entry',
-        check: '`aws eks list-access-entries --cluster-name NAME`; `journalctl -u kubelet` says Unauthorized',
+        check: '`aws eks list-access-entries --cluster-name NAME` lacks the role, or the kubelet logs Unauthorized',
       },
       {
         cause: "the AMI's user data does not join the cluster, or DNS is disabled in the VPC",
-        check: '`aws ec2 get-console-output --instance-id ID`',
+        check: '`aws ec2 get-console-output --instance-id ID` shows no join attempt, or failed DNS lookups',
       },
     ],
   },
@@ -45,11 +45,11 @@ export const EKS: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the vpc-cni add-on is missing, or is installed after the node group that needs it',
-        check: '`aws eks list-addons --cluster-name NAME` lacks it',
+        check: '`aws eks list-addons --cluster-name NAME` does not list vpc-cni',
       },
       {
         cause: 'aws-node lacks AmazonEKS_CNI_Policy, or cannot pull its image',
-        check: '`kubectl -n kube-system describe pods -l k8s-app=aws-node`',
+        check: '`kubectl -n kube-system describe pods -l k8s-app=aws-node` shows failed probes or image pulls',
       },
     ],
   },
@@ -77,12 +77,12 @@ export const EKS: SignatureSpec[] = [
     fix: 'read the health issues in `aws eks describe-addon --cluster-name NAME --addon-name {name}`',
     isSymptom: true,
     candidates: [
-      { cause: 'the add-on is installed before the node group, or no node is Ready', check: '`kubectl get nodes`' },
+      { cause: 'the node group is not yet created or Ready', check: '`kubectl get nodes` lists no Ready node' },
       {
         cause: 'the pods cannot be scheduled, or cannot pull their image',
-        check: '`kubectl get events -n kube-system`',
+        check: '`kubectl get events -n kube-system` shows FailedScheduling or ErrImagePull',
       },
-      { cause: 'the pods crash because they lack an IAM role', check: '`kubectl logs --previous` of one of them' },
+      { cause: 'crashing pods lack an IAM role', check: '`kubectl logs --previous POD` shows an AWS auth error' },
     ],
   },
   {

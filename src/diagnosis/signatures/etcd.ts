@@ -78,9 +78,9 @@ export const ETCD: SignatureSpec[] = [
     candidates: [
       {
         cause: 'a firewall on that host (firewalld, ufw) or a security group blocks the port',
-        check: '`ping {address}` works and `nc -vz {address} {port}` does not; see `firewall-cmd --list-all` there',
+        check: "`ping {address}` works, but `nc -vz {address} {port}` fails; see that host's `firewall-cmd --list-all`",
       },
-      { cause: 'the host is off, or has another address', check: '`ping {address}` fails too' },
+      { cause: 'the host is off, or has another address', check: '`ping {address}` gets no reply' },
     ],
   },
   {
@@ -133,7 +133,7 @@ export const ETCD: SignatureSpec[] = [
       },
       {
         cause: 'the member is down, or port 2379 is blocked',
-        check: '`curl -k {url|URL}` from here; `crictl ps -a` there',
+        check: '`curl -k {url|URL}` cannot connect from here; `crictl ps -a` on the member shows whether etcd runs',
       },
     ],
   },

@@ -19,12 +19,12 @@ export const FIRST_BOOT: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the machine boots by UEFI, and the kernel line lacks an initrd= argument that names the initramfs',
-        check: '`curl` the boot script: its kernel line needs initrd=NAME, the same name as on the initrd line',
+        check: '`curl` of the boot script shows no initrd=NAME on the kernel line that matches the initrd line',
       },
-      { cause: 'the initramfs is truncated, or from another release', check: '`sha256sum` against the published sum' },
+      { cause: "the initramfs is truncated or another release's", check: 'its `sha256sum` is not the published one' },
       {
         cause: 'there is too little memory to unpack the initramfs, or root= is wrong',
-        check: 'the console lines above the panic',
+        check: 'the console shows "Initramfs unpacking failed" or "Cannot open root device" above the panic',
       },
     ],
   },
@@ -38,9 +38,12 @@ export const FIRST_BOOT: SignatureSpec[] = [
     cause: 'the initramfs started but did not find the root file system or installer image',
     fix: "correct the kernel's arguments, or use an initramfs with this machine's drivers",
     candidates: [
-      { cause: 'root= or inst.repo= names a wrong disk or URL', check: '`cat /proc/cmdline` and `blkid` in its shell' },
-      { cause: 'the network did not come up', check: '`ip address` there; the kernel line may need ip=dhcp' },
-      { cause: 'the driver of the disk or network card is missing', check: '`ls /sys/block /sys/class/net` there' },
+      {
+        cause: 'root= or inst.repo= names a wrong disk or URL',
+        check: 'in the emergency shell, `cat /proc/cmdline` names a wrong URL, or a disk that `blkid` does not list',
+      },
+      { cause: 'the network did not come up', check: '`ip address` on the console shows no IP; boot with ip=dhcp' },
+      { cause: 'a disk or NIC has no driver', check: '`ls /sys/block /sys/class/net` on the console lacks the device' },
     ],
   },
   {

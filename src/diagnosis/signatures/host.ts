@@ -26,7 +26,7 @@ export const HOST: SignatureSpec[] = [
       },
       {
         cause: "the process's own limit on open files is too low (LimitNOFILE, ulimit -n)",
-        check: '`ls /proc/PID/fd | wc -l` is near the figure in /proc/PID/limits',
+        check: '`ls /proc/PID/fd | wc -l` is near "Max open files" in /proc/PID/limits',
       },
     ],
   },
@@ -127,13 +127,12 @@ export const HOST: SignatureSpec[] = [
     fix: "configure the program to listen on one of the host's own addresses",
     candidates: [
       {
-        cause:
-          "localhost or the host's name resolves to another machine's address, for example through a DNS search domain",
-        check: '`getent hosts localhost $(hostname)` shows it; if so, put the right address in /etc/hosts',
+        cause: 'localhost or the hostname resolves to another machine, for example through a DNS search domain',
+        check: "`getent hosts localhost $(hostname)` shows another machine's address; if so, correct /etc/hosts",
       },
       {
         cause: 'the configured address is a public IP, a virtual IP or an old address',
-        check: '`grep -r {address|ADDRESS} /etc/kubernetes /etc/etcd*` finds it, and `ip address` does not',
+        check: '`grep -r {address|ADDRESS} /etc/kubernetes /etc/etcd*` finds the address, but `ip address` lacks it',
       },
     ],
   },
@@ -144,8 +143,8 @@ export const HOST: SignatureSpec[] = [
     fix: 'run the program as the right user, or give that user access to the path',
     isGeneral: true,
     candidates: [
-      { cause: 'the path belongs to another user', check: '`namei -l {path}`' },
-      { cause: 'SELinux or AppArmor forbids it', check: '`journalctl -g "avc: +denied|apparmor=.DENIED"`' },
+      { cause: 'the path belongs to another user', check: '`namei -l {path}` shows another owner' },
+      { cause: 'SELinux or AppArmor policy', check: '`journalctl -g "avc: +denied|apparmor=.DENIED"` finds a denial' },
     ],
   },
 ];

@@ -61,13 +61,11 @@ export const NETWORK: SignatureSpec[] = [
     ],
     candidates: [
       {
-        cause:
-          'no CNI plugin is installed yet; on EKS, the vpc-cni add-on is missing or is installed after the node group',
-        check:
-          '`kubectl get daemonsets -A` lists none (`aws eks list-addons` lacks vpc-cni): install it before the nodes',
+        cause: 'no CNI plugin is installed yet; on EKS, the vpc-cni add-on must be installed before the node group',
+        check: '`kubectl get daemonsets -A` lists no CNI plugin (on EKS, `aws eks list-addons` lacks vpc-cni)',
       },
-      { cause: "the plugin's pod fails on this node", check: '`kubectl get pods -A -o wide` shows it not Running' },
-      { cause: 'the runtime reads another directory', check: '`crictl info` names one that is not /etc/cni/net.d' },
+      { cause: "the node's CNI pod is failing", check: '`kubectl get pods -A -o wide` shows that pod not Running' },
+      { cause: "the runtime's CNI directory differs", check: '`crictl info` on the node does not name /etc/cni/net.d' },
     ],
   },
   {
@@ -107,21 +105,21 @@ export const NETWORK: SignatureSpec[] = [
       /read udp \S{1,60}->(?<address>(?:10|172)\.\d{1,3}\.0\.10):53: /,
     ],
     cause: 'a pod cannot reach the Service address {address}',
-    fix: "check kube-proxy, the firewall, and that the pod and Service CIDRs do not overlap the nodes' subnet",
+    fix: "check kube-proxy and the firewall; make sure that the pod and Service CIDRs do not overlap the nodes' subnet",
     effectOf: ['kernel-setting', 'kernel-unsuitable', 'port-blocked', 'dns-loop'],
     resolvedBy: [/Datastore connection verified/, /Caches are synced/],
     candidates: [
       {
         cause: "the pod or Service CIDR overlaps the nodes' subnet",
-        check: '`kubectl cluster-info dump | grep -E "cluster-cidr|cluster-ip-range"` against `ip route` on the node',
+        check: '`kubectl cluster-info dump | grep -E "cluster-cidr|cluster-ip-range"` overlaps a subnet in `ip route`',
       },
       {
         cause: 'kube-proxy does not run on this node, or cannot write its rules',
-        check: '`kubectl -n kube-system logs -l k8s-app=kube-proxy`',
+        check: '`kubectl -n kube-system logs -l k8s-app=kube-proxy` shows errors, or finds no pod',
       },
       {
         cause: 'a firewall blocks the traffic, or the API server advertises an address that the node cannot reach',
-        check: '`nc -vz ADDRESS PORT` on the node, for what `kubectl get endpoints kubernetes` shows',
+        check: '`nc -vz ADDRESS PORT` fails on the node, using the endpoint from `kubectl get endpoints kubernetes`',
       },
     ],
   },
@@ -133,11 +131,8 @@ export const NETWORK: SignatureSpec[] = [
     fix: 'open TCP 179 between the nodes, or tell Calico which interface to use',
     mayBeTransient: true,
     candidates: [
-      { cause: 'a firewall blocks the port', check: '`nc -vz {address} 179` from another node' },
-      {
-        cause: 'Calico chose the wrong interface',
-        check: '`calicoctl node status` lists addresses of another network',
-      },
+      { cause: 'a firewall blocks the port', check: '`nc -vz {address} 179` fails from another node' },
+      { cause: 'Calico chose the wrong interface', check: '`calicoctl node status` lists peers on another network' },
     ],
   },
 ];

@@ -40,10 +40,10 @@ export const PXE: SignatureSpec[] = [
     candidates: [
       {
         cause: 'a BIOS file went to a UEFI machine, or the reverse',
-        check: '`dnsmasq --log-dhcp` shows its architecture',
+        check: '`dnsmasq --log-dhcp` logs a client architecture that does not match the boot file sent',
       },
-      { cause: 'the script does not start with #!ipxe, or is an error page', check: '`curl URL | head -1`' },
-      { cause: 'Secure Boot refuses an unsigned file', check: "the firmware's settings, or `mokutil --sb-state`" },
+      { cause: 'the script lacks #!ipxe, or is an error page', check: '`curl URL | head -1` does not print #!ipxe' },
+      { cause: 'Secure Boot refuses an unsigned file', check: '`mokutil --sb-state` or the firmware says enabled' },
     ],
   },
   {
@@ -83,11 +83,11 @@ export const PXE: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the server is down, or a firewall blocks UDP 69 or its HTTP port',
-        check: '`curl URL` from that network',
+        check: "`curl URL` for a boot file fails from the machine's network",
       },
       {
         cause: 'DHCP names the wrong server, or its name does not resolve',
-        check: '`config` in the iPXE shell (Ctrl-B)',
+        check: '`config` in the iPXE shell (Ctrl-B) shows a wrong next-server, filename or DNS server',
       },
     ],
   },

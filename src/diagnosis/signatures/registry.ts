@@ -50,7 +50,7 @@ export const REGISTRY: SignatureSpec[] = [
         cause: 'the registry has a private CA, or sends no intermediate certificate',
         check: '`openssl s_client -showcerts -connect REGISTRY:443` shows the same chain from any network',
       },
-      { cause: 'the node has no CA bundle, or an old one', check: '`curl https://kubernetes.io` fails there too' },
+      { cause: 'the CA bundle is missing or old', check: '`curl https://kubernetes.io` fails on the node too' },
     ],
   },
   {
@@ -62,10 +62,10 @@ export const REGISTRY: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the name is misspelt, or known only to another resolver',
-        check: '`getent hosts REGISTRY` on the node',
+        check: '`getent hosts REGISTRY` fails on the node, but other names resolve',
       },
-      { cause: "the node's resolver does not work", check: '`resolvectl status`, and /etc/resolv.conf' },
-      { cause: 'only a proxy resolves external names', check: '`systemctl show containerd -p Environment` names none' },
+      { cause: "the node's DNS is broken", check: '`resolvectl status` or /etc/resolv.conf has no working server' },
+      { cause: 'external names need a proxy', check: '`systemctl show containerd -p Environment` shows no proxy' },
     ],
   },
   {
@@ -97,7 +97,7 @@ export const REGISTRY: SignatureSpec[] = [
         cause: 'a firewall blocks the registry, or a route or NAT gateway is missing',
         check: '`curl -v https://REGISTRY/v2/` fails on the node and works elsewhere',
       },
-      { cause: 'the registry is down, or too slow', check: 'the same `curl` fails everywhere' },
+      { cause: 'the registry is down, or too slow', check: '`curl -v https://REGISTRY/v2/` fails everywhere' },
     ],
   },
   {

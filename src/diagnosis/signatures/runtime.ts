@@ -177,7 +177,7 @@ export const RUNTIME: SignatureSpec[] = [
       },
       {
         cause: "the pod's network cannot be set up, or it runs out of memory",
-        check: '`kubectl describe pod`; `dmesg`',
+        check: '`kubectl describe pod` shows a CNI error, or `dmesg` on the node shows an OOM kill',
       },
       { cause: 'the node or its runtime was restarted', check: '`systemctl status containerd` shows a recent start' },
     ],

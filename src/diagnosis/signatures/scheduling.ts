@@ -49,9 +49,9 @@ export const SCHEDULING: SignatureSpec[] = [
       { cause: 'there is no default StorageClass', check: '`kubectl get storageclass` marks none as default' },
       {
         cause: "the StorageClass's CSI driver is not installed, or lacks permissions, as EBS CSI may on EKS",
-        check: '`kubectl describe pvc` shows it waiting or failing; see `kubectl get csidrivers`',
+        check: '`kubectl describe pvc` shows stalled provisioning, or `kubectl get csidrivers` lacks the driver',
       },
-      { cause: 'the PVC is missing, or no PersistentVolume matches it', check: '`kubectl get pv,pvc -A`' },
+      { cause: 'the PVC or its PV is missing', check: '`kubectl get pv,pvc -A` lacks the PVC, or a matching PV' },
     ],
   },
   unschedulable(

@@ -61,15 +61,15 @@ export const SSH: SignatureSpec[] = [
     fix: 'start the host, allow the SSH port in the firewall, or add a route',
     resolvedBy: SSH_IS_UP,
     candidates: [
-      { cause: 'the host is off, still booting, or has another address', check: '`ip address` on its console' },
+      {
+        cause: 'the host is off, still booting, or has another address',
+        check: "the host's console shows no login prompt, or `ip address` on the console shows another address",
+      },
       {
         cause: 'a firewall or security group drops the port',
-        check: '`nc -vz {host|HOST} 22` fails here and works from its own network',
+        check: "`nc -vz {host|HOST} 22` fails here, but works from the host's own network",
       },
-      {
-        cause: 'there is no route: the host needs a VPN, jump host or public address',
-        check: '`traceroute {host|HOST}`',
-      },
+      { cause: 'the host needs a VPN, jump host or public address', check: '`traceroute {host|HOST}` stops short' },
     ],
   },
   {
@@ -80,7 +80,7 @@ export const SSH: SignatureSpec[] = [
       /no mutual signature (?:algorithm|supported)/,
     ],
     cause: 'client and server have no algorithm in common',
-    fix: 'use an ed25519 key, and update the older of the two',
+    fix: 'use an ed25519 key, and update the SSH client or server, whichever is older',
     resolvedBy: SSH_IS_UP,
   },
   {
@@ -92,12 +92,12 @@ export const SSH: SignatureSpec[] = [
   {
     code: 'ssh-failed',
     patterns: [/ssh: rejected: connect failed/, /channel \d+: open failed: connect failed/],
-    cause: 'the login worked, and the SSH server could not forward to the port or socket behind it',
+    cause: 'the login worked, but the SSH server could not forward to the target port or socket',
     fix: "read the SSH server's log",
     candidates: [
-      { cause: 'nothing listens there', check: '`nc -vz HOST PORT` or `ls -l SOCKET` on the SSH server' },
-      { cause: "the user may not open the socket, such as Docker's", check: '`id` there lacks its group' },
-      { cause: 'sshd does not forward to sockets', check: '`sshd -T | grep forwarding`' },
+      { cause: 'the target is not listening', check: '`nc -vz HOST PORT` or `ls -l SOCKET` fails on the SSH server' },
+      { cause: "the user may not open a socket (Docker's)", check: "`id` on the SSH server lacks the socket's group" },
+      { cause: 'sshd does not forward to sockets', check: '`sshd -T | grep forwarding` on the server shows "no"' },
     ],
   },
   {
@@ -113,9 +113,9 @@ export const SSH: SignatureSpec[] = [
     fix: 'find out why the connection dropped, then retry',
     resolvedBy: SSH_IS_UP,
     candidates: [
-      { cause: 'the host restarted, or ran out of memory', check: '`uptime` and `journalctl -k` on it' },
+      { cause: 'a reboot or low memory', check: 'on the host, `uptime` is short or `journalctl -k` shows an OOM kill' },
       { cause: 'a firewall or NAT drops idle connections', check: '`ssh -o ServerAliveInterval=15` stays connected' },
-      { cause: "the command changed the host's network or firewall", check: '`ip route` on its console' },
+      { cause: 'the command changed the network or firewall', check: "the host's console shows a changed `ip route`" },
     ],
   },
   {
@@ -139,10 +139,10 @@ export const SSH: SignatureSpec[] = [
     candidates: [
       {
         cause: 'sshd is starting, or drops logins beyond MaxStartups',
-        check: '`journalctl -u ssh -u sshd` on the host',
+        check: '`journalctl -u ssh -u sshd` on the host shows a recent start or MaxStartups throttling',
       },
-      { cause: 'this address is banned', check: '`fail2ban-client status sshd`, and /etc/hosts.deny' },
-      { cause: 'the jump host cannot reach the host', check: '`nc -vz HOST 22` on the jump host' },
+      { cause: 'the host bans this address', check: '`fail2ban-client status sshd` or /etc/hosts.deny lists your IP' },
+      { cause: 'the jump host cannot reach the host', check: '`nc -vz HOST 22` fails on the jump host' },
     ],
   },
 ];

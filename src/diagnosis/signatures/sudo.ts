@@ -51,9 +51,9 @@ export const SUDO: SignatureSpec[] = [
     candidates: [
       {
         cause: "the host's own name does not resolve, or its directory service is slow",
-        check: '`time sudo -n true` is slow there; if `getent hosts $(hostname)` is too, add the name to /etc/hosts',
+        check: '`time sudo -n true` is slow on the host; if `getent hosts $(hostname)` is also slow, fix /etc/hosts',
       },
-      { cause: 'sudo asks for a password with an unexpected prompt', check: '`sudo -n true` fails at once' },
+      { cause: 'sudo uses an unexpected password prompt', check: '`sudo -n true` on the host fails at once' },
     ],
   },
   {

@@ -80,11 +80,11 @@ export const SYMPTOMS: SignatureSpec[] = [
     candidates: [
       {
         cause: 'a pod crashes, or cannot pull its image',
-        check: '`kubectl get pods -A`, then `kubectl logs --previous`',
+        check: '`kubectl get pods -A` shows ImagePullBackOff or CrashLoopBackOff; see `kubectl logs --previous POD`',
       },
       {
         cause: 'a pod, PVC or hook is pending',
-        check: '`kubectl get events -A --field-selector type=Warning`',
+        check: '`kubectl get events -A --field-selector type=Warning` shows FailedScheduling or ProvisioningFailed',
       },
       { cause: 'a load balancer gets no address', check: '`kubectl get services -A` shows <pending>' },
     ],

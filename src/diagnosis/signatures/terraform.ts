@@ -91,13 +91,13 @@ export const TERRAFORM: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the machine is off, or did not boot from the network',
-        check: 'its console, and the log of the DHCP server',
+        check: "the machine's console shows no boot, or the DHCP server's log has no request from the machine",
       },
       {
         cause: 'the host name does not resolve, or the SSH key is refused',
-        check: '`ssh -v USER@NAME true` and `ssh-add -l`',
+        check: '`ssh -v USER@NAME true` fails to resolve or log in; `ssh-add -l` lists the keys on offer',
       },
-      { cause: 'the script waits for a service that fails', check: '`journalctl -b -p err` on the machine' },
+      { cause: 'the script awaits a failed service', check: '`journalctl -b -p err` on the machine names the service' },
     ],
   },
   {

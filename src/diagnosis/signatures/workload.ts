@@ -32,13 +32,13 @@ export const WORKLOAD: SignatureSpec[] = [
     candidates: [
       {
         cause: "a firewall or security group blocks the pod's own port (often 9443 or 8443) from the control plane",
-        check: "`kubectl get endpoints -A` shows that port; the nodes' rules must allow it",
+        check: "`kubectl get endpoints -A` shows a webhook port that the nodes' firewall rules do not allow",
       },
       {
         cause: 'the control plane has no route to pods, or sends the call to a proxy',
-        check: "`curl -k https://POD_IP:PORT` from a control plane; the API server's NO_PROXY needs .svc",
+        check: "`curl -k https://POD_IP:PORT` fails on a control plane, or the API server's NO_PROXY lacks .svc",
       },
-      { cause: "the webhook's pod hangs", check: '`kubectl logs` of that pod' },
+      { cause: "the webhook's pod hangs", check: '`kubectl logs POD` for the webhook shows no new lines' },
     ],
   },
   {
