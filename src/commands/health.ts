@@ -9,7 +9,7 @@ import type { ClusterDriver } from '../driver/cluster-driver.ts';
 import type { Run } from '../driver/run.ts';
 import type { Result } from '../engine/events.ts';
 import { type Finding, finding, messageOf } from '../engine/finding.ts';
-import { substep } from '../engine/step.ts';
+import { substep, timeoutSignal } from '../engine/step.ts';
 import { openDriver } from '../run/drivers.ts';
 import { type Options, operate } from '../run/operate.ts';
 
@@ -47,7 +47,7 @@ async function withSmokeTest(run: Run, driver: ClusterDriver, live: TrafficTest,
   } finally {
     // Also after Ctrl-C, and so under a signal of its own.
     await live
-      .clear({ ...run.step, signal: AbortSignal.timeout(CLEAN_UP_MS) })
+      .clear({ ...run.step, signal: timeoutSignal(CLEAN_UP_MS) })
       .catch((error: unknown) =>
         evidence.gaps.push(
           `the smoke test's pods could not be deleted, and the next run deletes them: ${messageOf(error)}`,

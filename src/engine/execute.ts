@@ -57,11 +57,11 @@ export async function converge(resources: Resource[], policy: ConvergeOptions, r
   return { ...report, ...(needsReplan ? { needsReplan } : {}) };
 }
 
-/** For one resource that is part of another's work, and so of that one's plan. */
-export async function reconcileOnce<Seen>(resource: Resource<Seen>, step: Step): Promise<void> {
-  await retry(step, async () => {
+/** For one resource that is part of another's work, and so of that one's plan. The caller passes a `replan` on. */
+export function reconcileOnce<Seen>(resource: Resource<Seen>, step: Step): ReturnType<Resource['reconcile']> {
+  return retry(step, async () => {
     const seen = await resource.observe(step);
-    if (resource.diff(seen)) await resource.reconcile(seen, step);
+    return resource.diff(seen) && resource.reconcile(seen, step);
   });
 }
 

@@ -1,5 +1,5 @@
 import { Failure, type Finding, finding, messageOf, NotYet } from './finding.ts';
-import { OutOfTime, type Step } from './step.ts';
+import { OutOfTime, type Step, timeoutSignal } from './step.ts';
 
 export interface Diagnosis {
   findings: Finding[];
@@ -56,7 +56,7 @@ export async function waitFor<T>(step: Step, wait: Wait<T>): Promise<T> {
     }
   } catch (error) {
     if (!(error instanceof OutOfTime) || (since === undefined && (!wait.diagnose || wait.isWork))) throw error;
-    const finalStep = { ...step, signal: AbortSignal.timeout(LAST_DIAGNOSIS_BUDGET_MS) };
+    const finalStep = { ...step, signal: timeoutSignal(LAST_DIAGNOSIS_BUDGET_MS) };
     throw await timeoutFailure(finalStep, wait, reason, Date.now() - began);
   }
 }

@@ -8,6 +8,7 @@ import type { ResourceGraph } from '../driver/graph.ts';
 import type { Run } from '../driver/run.ts';
 import { distinct, type Finding, ignoreMissing, messageOf } from '../engine/finding.ts';
 import { jsonOf } from '../engine/lenient.ts';
+import { timeoutSignal } from '../engine/step.ts';
 import { stateFolder } from '../state/local-store.ts';
 
 // The diagnosis after a failed run, and the support bundle that it shares with `doctor`.
@@ -70,11 +71,7 @@ export async function reportFailure(
   const errors = findings.filter(({ severity }) => severity === 'error');
   if (!errors[0] || errors.some((each) => NO_FAULT.includes(each.code))) return { findings };
   // The run's own signal has fired if it ran out of time.
-  const step = {
-    ...run.step,
-    id: 'diagnosis',
-    signal: AbortSignal.any([run.interruption, AbortSignal.timeout(POST_MORTEM_MS)]),
-  };
+  const step = { ...run.step, id: 'diagnosis', signal: timeoutSignal(POST_MORTEM_MS, run.interruption) };
   // A node knows only that it gets no response. The cloud may know which route or rule is missing.
   const { code, subject } = errors[0];
   const isUnexplained = code !== 'timed-out' && [...VAGUE, ...UNANSWERED].includes(code);

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { Failure, findingsOf } from '../engine/finding.ts';
-import type { Step } from '../engine/step.ts';
+import { type Step, timeoutSignal } from '../engine/step.ts';
 import { sleep } from '../engine/wait.ts';
 import { describeLockOwner, lockHeld, lockLost } from './file-lock.ts';
 import { hasDied, type LockRecord, newRecord } from './lock-record.ts';
@@ -153,7 +153,7 @@ export class Fence {
     if (!held) return;
     clearInterval(held.renewal);
     await this.#oneAtATime(() => (this.#held = undefined));
-    await this.#unlock(held.lease, { ...this.#options.step, signal: AbortSignal.timeout(RELEASE_MS) });
+    await this.#unlock(held.lease, { ...this.#options.step, signal: timeoutSignal(RELEASE_MS) });
   }
 
   #isChecked({ name, isPrimary }: Replica): boolean {

@@ -1,9 +1,13 @@
+import { once } from 'node:events';
+import { setImmediate } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
-import { converge } from '../../src/engine/execute.ts';
+import { converge, reconcileOnce } from '../../src/engine/execute.ts';
 import { Failure, finding, NotYet } from '../../src/engine/finding.ts';
 import { inDependencyOrder } from '../../src/engine/graph.ts';
 import { assess } from '../../src/engine/plan.ts';
-import { OutOfTime } from '../../src/engine/step.ts';
+import { OutOfTime, timeoutSignal } from '../../src/engine/step.ts';
 import { waitFor } from '../../src/engine/wait.ts';
 import { agree } from '../../src/run/consent.ts';
 import { quietStep } from '../support/cli.ts';
@@ -19,6 +23,24 @@ const resource = (id, overrides = {}) => ({
 const absent = { observe: async () => undefined };
 const silent = { observe: () => Promise.reject(new NotYet('no answer')) };
 const cause = finding({ code: 'root', subject: 'node', cause: 'it crashes', fix: 'mend it' });
+
+test('a resource that is reconciled inside another can ask for a new plan', async () => {
+  const inner = resource('inner', { ...absent, reconcile: async () => 'replan' });
+  const outer = resource('outer', { ...absent, reconcile: (_seen, step) => reconcileOnce(inner, step) });
+  expect(await converge([outer], { permit() {} }, quietStep())).toMatchObject({ needsReplan: true });
+});
+
+test('a timeout fires after a garbage collection, and takes a listener for every node', async () => {
+  setFlagsFromString('--expose-gc');
+  const signal = timeoutSignal(500, new AbortController().signal);
+  const warn = vi.spyOn(process, 'emitWarning');
+  const fired = Promise.all(Array.from({ length: 20 }, () => once(signal, 'abort')));
+  await setImmediate();
+  runInNewContext('gc')();
+  await fired;
+  expect(signal.reason.name).toBe('TimeoutError');
+  expect(warn).not.toHaveBeenCalled();
+});
 
 test('a graph with a cycle, an unknown need or a repeated id is rejected', () => {
   expect(() => inDependencyOrder([resource('a', { needs: ['b'] }), resource('b', { needs: ['a'] })])).toThrow(

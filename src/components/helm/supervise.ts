@@ -1,5 +1,5 @@
 import { Failure, type Finding, messageOf } from '../../engine/finding.ts';
-import type { Step } from '../../engine/step.ts';
+import { anySignal, type Step } from '../../engine/step.ts';
 import { sleep } from '../../engine/wait.ts';
 import type { DynamicClient } from '../../kube/dynamic-client.ts';
 import type { KubeObject } from '../../kube/objects.ts';
@@ -62,7 +62,7 @@ export async function superviseHelm(context: ReleaseContext, command: HelmCall, 
   };
   const watching = watch().catch(() => undefined);
   const outcome = await helm
-    .run(call, { ...step, signal: AbortSignal.any([step.signal, stopper.signal]) })
+    .run(call, { ...step, signal: anySignal(step.signal, stopper.signal) })
     .catch((error: unknown) => {
       throw error instanceof Failure && step.signal.aborted && findings.length > 0
         ? new Failure(...findings, ...error.findings)

@@ -4,7 +4,7 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as secure } from 'node:tls';
 import { errnoOf, messageOf } from '../../engine/finding.ts';
-import type { Step } from '../../engine/step.ts';
+import { type Step, timeoutSignal } from '../../engine/step.ts';
 import type { Host } from '../../host/host.ts';
 import type { EndpointRecord } from '../evidence.ts';
 
@@ -20,9 +20,7 @@ export async function tryEndpoint(
   step: Step,
 ): Promise<EndpointRecord> {
   const { host, port } = endpoint;
-  const soon = (): { signal: AbortSignal } => ({
-    signal: AbortSignal.any([step.signal, AbortSignal.timeout(LAYER_MS)]),
-  });
+  const soon = (): { signal: AbortSignal } => ({ signal: timeoutSignal(LAYER_MS, step.signal) });
   const handshake = async (socket: Duplex): Promise<void> => {
     const secured = secure({ socket, ca, servername: 'kubernetes' });
     await once(secured, 'secureConnect', soon()).finally(() => secured.on('error', () => undefined).destroy());

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { Failure, NotYet } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { allFinished } from '../../engine/settle.ts';
-import type { Step } from '../../engine/step.ts';
+import { anySignal, type Step } from '../../engine/step.ts';
 import { sleep } from '../../engine/wait.ts';
 import { COMPONENTS, PORTS } from '../../host/layout.ts';
 import { sh } from '../../host/shell.ts';
@@ -118,7 +118,7 @@ export async function bootstrapEtcd(cluster: Cluster, data: 'new' | 'existing', 
   );
   // One member that has a quorum behind it is enough. The others get a moment to do the same.
   const settled = new AbortController();
-  const racing = { ...step, signal: AbortSignal.any([step.signal, settled.signal]) };
+  const racing = { ...step, signal: anySignal(step.signal, settled.signal) };
   const attempts = controlPlanes.map((node) =>
     awaitComponent(cluster, node, 'etcd', () => etcdOn(cluster, [node]).put(IDENTITY_KEY, etcdIdentity, step), racing),
   );

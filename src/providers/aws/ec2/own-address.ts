@@ -1,7 +1,7 @@
 import { isIPv4 } from 'node:net';
 import { Failure, messageOf } from '../../../engine/finding.ts';
 import type { Memo } from '../../../engine/memo.ts';
-import type { Step } from '../../../engine/step.ts';
+import { type Step, timeoutSignal } from '../../../engine/step.ts';
 
 const CHECKIP = 'https://checkip.amazonaws.com/';
 const ANSWER_MS = 10_000;
@@ -9,7 +9,7 @@ const ANSWER_MS = 10_000;
 /** As AWS sees it. No proxy is used, since SSH will use none. */
 export async function findOwnAddress(step: Step): Promise<string> {
   try {
-    const answer = await fetch(CHECKIP, { signal: AbortSignal.any([step.signal, AbortSignal.timeout(ANSWER_MS)]) });
+    const answer = await fetch(CHECKIP, { signal: timeoutSignal(ANSWER_MS, step.signal) });
     const address = (await answer.text()).trim();
     if (!isIPv4(address)) throw new Error(`the response, with status ${answer.status}, is not an IPv4 address`);
     return address;
