@@ -66,11 +66,11 @@ export async function substep<T>(
 
 const TRANSFER_REPORT_MS = 200;
 
-/** Returns a function to call with the bytes moved so far, as often as is convenient. */
-export function transferReporter(step: Step, label: string, totalBytes: number): (bytes: number) => void {
+/** Returns a function to call with the bytes moved so far, as often as is convenient. A total of 0 is unknown. */
+export function transferReporter(step: Step, label: string, total = 0): (bytes: number, total?: number) => void {
   let reportedAt = 0;
-  return (bytes) => {
-    if (bytes < totalBytes && Date.now() - reportedAt < TRANSFER_REPORT_MS) return;
+  return (bytes, totalBytes = total) => {
+    if (!(totalBytes > 0) || (bytes < totalBytes && Date.now() - reportedAt < TRANSFER_REPORT_MS)) return;
     reportedAt = Date.now();
     step.emit({ type: 'transfer', id: step.id, label, bytes: Math.min(bytes, totalBytes), totalBytes });
   };

@@ -14,10 +14,7 @@ export async function assemble(connection: Connection, artifacts: Artifacts): Pr
   const { run, platform, infrastructure, stateHandle, access, state } = connection;
   const { spec } = run.file;
   const { pins, source } = artifacts;
-  const [settings, userArchives] = await Promise.all([
-    readSettings(spec, platform.features),
-    archivesFor(run, artifacts),
-  ]);
+  const [settings, userArchives] = await Promise.all([readSettings(spec, platform), archivesFor(run, artifacts)]);
   const nodeOf = (each: NodeSpec): Node => {
     const podCidr = nodeCidrAt(pins.network.podCidr, state.nodes[each.name]?.slot ?? 0);
     const machine = infrastructure.machine(state, each.name, source);

@@ -47,8 +47,7 @@ export class Connection {
 
   /** They can grow during a run, as when a load balancer gets its name. */
   get apiNames(): string[] {
-    const { spec } = this.run.file;
-    return this.platform.apiNames?.(apiNamesOf(spec), spec, this.state.platform) ?? apiNamesOf(spec);
+    return apiNamesOf(this.run.file.spec, this.platform, this.state.platform);
   }
 
   machine(name: string): Machine {

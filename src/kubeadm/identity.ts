@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { NodeSpec } from '../config/nodes.ts';
 import { describeMove, movedPins } from '../config/pins.ts';
 import { IDENTITY_ID } from '../driver/state.ts';
+import { createOrRepair } from '../engine/drift.ts';
 import { Failure, type FindingText } from '../engine/finding.ts';
 import type { Resource } from '../engine/resource.ts';
 import { isIn } from '../state/lifecycle.ts';
@@ -18,8 +19,7 @@ export function identity(store: StateStore, { stateHandle, nodes, recordRules }:
     needs: [],
     // The run has checked the platform by now.
     observe: () => store.read() as Promise<State | undefined>,
-    diff(stored) {
-      if (!stored) return { action: 'create', reason: "generate the cluster's UID and keys" };
+    diff: createOrRepair("generate the cluster's UID and keys", (stored) => {
       const wanted = stateHandle.state;
       const refusals = [...fixedPins(stored, wanted), ...fixedNodes(stored, wanted, namesOf(nodes))];
       if (refusals.length > 0) throw new Failure(...refusals);
@@ -36,8 +36,8 @@ export function identity(store: StateStore, { stateHandle, nodes, recordRules }:
           ? []
           : [isIn(wanted, 'rotating') ? 'record the new keys' : 'start renewing certificates']),
       ];
-      return reasons.length > 0 ? { action: 'update', reason: reasons.join('; ') } : undefined;
-    },
+      return reasons.join('; ') || undefined;
+    }),
     reconcile: () => stateHandle.record({}),
   };
 }

@@ -32,8 +32,8 @@ export interface KubeadmPlatform<
   record: RecordRules<Saved>;
   /** Connects. It changes nothing. */
   connect(context: ProviderContext<Spec, Saved>, step: Step): Promise<Infrastructure<Saved>>;
-  /** The SANs of the API server's certificate, given those that the file names. */
-  apiNames?(named: string[], spec: Spec, record: Saved): string[];
+  /** The SANs of the API server's certificate, given those that the file names. Without `record`, the fixed ones. */
+  apiNames?(named: string[], spec: Spec, record?: Saved): string[];
   /** What components may know of the cloud. `state` is absent when charts are rendered without a cluster. */
   cloudFacts?(spec: Spec, pins: Pins, state?: State<Saved>): ClusterFacts;
 }

@@ -5,7 +5,9 @@ import { parseEndpoint } from '../config/sections/api.ts';
 import { extraCaCertificates, readCertificates } from '../config/trust.ts';
 import { readText, YamlSource } from '../config/yaml/yaml-source.ts';
 import { Failure } from '../engine/finding.ts';
+import type { State } from '../state/state.ts';
 import type { Features } from './features.ts';
+import type { KubeadmPlatform } from './infrastructure.ts';
 
 /** The cluster file's settings for nodes, with the files and secrets that it names read in. */
 export interface Settings {
@@ -27,13 +29,13 @@ export interface Settings {
   backup: ClusterSpec['backup'];
 }
 
-export async function readSettings(spec: ClusterSpec, features: Features = {}): Promise<Settings> {
+export async function readSettings(spec: ClusterSpec, platform: KubeadmPlatform): Promise<Settings> {
   const { kubernetes, api, registries, artifacts } = spec;
   const { oidc, audit, vip } = api;
   return {
     flags: kubernetes.flags,
     kubeProxy: kubernetes.kubeProxy,
-    apiNames: apiNamesOf(spec),
+    apiNames: apiNamesOf(spec, platform),
     vip,
     oidc: oidc && { ...oidc, authorities: oidc.caFile && (await readCertificates(oidc.caFile)) },
     audit: audit?.enabled ? { ...audit, policy: audit.policyFile && (await readPolicy(audit.policyFile)) } : undefined,
@@ -50,14 +52,16 @@ export async function readSettings(spec: ClusterSpec, features: Features = {}): 
     ),
     authorities: await extraCaCertificates(spec),
     delivery: artifacts.delivery,
-    features,
+    features: platform.features ?? {},
     maintenance: spec.maintenance,
     backup: spec.backup,
   };
 }
 
-export function apiNamesOf({ api: { endpoint, vip, extraNames } }: ClusterSpec): string[] {
-  return [endpoint && parseEndpoint(endpoint)?.host, vip, ...extraNames].filter((name) => name !== undefined);
+export function apiNamesOf(spec: ClusterSpec, platform: KubeadmPlatform, record?: State['platform']): string[] {
+  const { endpoint, vip, extraNames } = spec.api;
+  const named = [endpoint && parseEndpoint(endpoint)?.host, vip, ...extraNames].filter((name) => name !== undefined);
+  return platform.apiNames?.(named, spec, record) ?? named;
 }
 
 /** Most mirrors speak HTTPS, so a file that names one proxy means it for both. */

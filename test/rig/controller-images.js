@@ -26,8 +26,7 @@ export const GIT_SYSTEM = systemRecipe({
   setUp: SET_UP,
 });
 
-const conda = (name, version, from) =>
-  condaRecipe({ name, version, packages: [from], programs: [], layers: [name] }, THIS_ARCHITECTURE);
+const conda = (name, version, from) => condaRecipe({ name, version, packages: [from], programs: [], layers: [name] });
 const BINARIES = { argocd: conda('argocd', '3.4.3', 'argocd-cli'), vault: conda('vault', '2.0.1', 'vault') };
 
 export const imageName = (program) => `localhost/launchway-tests/${program}:1`;

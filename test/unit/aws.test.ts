@@ -2,6 +2,8 @@ import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { translate } from '../../src/aws-sdk/errors.ts';
 import { NotYet } from '../../src/engine/finding.ts';
+import { egress } from '../../src/kubeadm/node/egress.ts';
+import { readSettings } from '../../src/kubeadm/settings.ts';
 import { overlaps, parseCidr } from '../../src/net/address.ts';
 import { ownerOf } from '../../src/providers/aws/common/inventory/tags.ts';
 import { eighthOf, subnetPlans, tablePlans } from '../../src/providers/aws/common/layout.ts';
@@ -9,6 +11,7 @@ import { grantsFor, policyOf } from '../../src/providers/aws/common/operator-pol
 import { scalingPools } from '../../src/providers/aws/common/pools.ts';
 import { claimedRecords, claimOf } from '../../src/providers/aws/common/record-owners.ts';
 import { parseConsole } from '../../src/providers/aws/ec2/boot/console.ts';
+import { providerOf } from '../../src/providers/index.ts';
 import { parseClusterFile } from '../../src/run/cluster-file.ts';
 import { starter } from '../support/platforms.ts';
 
@@ -24,6 +27,13 @@ function read({ platform = {}, ...fields } = {}) {
 describe('the cluster file', () => {
   test('the starter is valid', () => {
     expect(parse(starter('aws')).platform.type).toBe('aws');
+  });
+
+  test("nodes reach the API's managed name without the proxy", async () => {
+    const spec = read({ platform: { dns: { zone: 'example.com' } }, proxy: { https: 'http://proxy.example:3128' } });
+    const settings = await readSettings(spec, providerOf(spec));
+    const { NO_PROXY } = egress(settings, { network: {} }, []).variables;
+    expect(NO_PROXY.split(',')).toContain('api.qa.example.com');
   });
 
   test('a zone, an address and a tag are read as people type them', () => {

@@ -261,6 +261,11 @@ describe('pasted text', () => {
     expect(findings.map(brief)).toEqual(['swap-enabled']);
   });
 
+  test("a serial console's stray NULs do not make a log binary", async () => {
+    const boot = `\0${'Booting the kernel.\n'.repeat(100)}`.repeat(4);
+    expect((await read([Buffer.from(boot + SWAP)])).map(brief)).toEqual(['swap-enabled']);
+  });
+
   test('stops when asked', async () => {
     await expect(read([Buffer.from(SWAP)], AbortSignal.abort())).rejects.toThrow('aborted');
   });

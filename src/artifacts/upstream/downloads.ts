@@ -23,11 +23,7 @@ export function fileDownload(release: NamedRelease, file: string, architecture: 
         (await web.read({ subject: name, url: list }, step)).bytes.toString();
       const expected = pinned ?? (await listedSha256(release, read));
       const path = join(output, file);
-      let report: ((bytes: number) => void) | undefined;
-      const progress = (bytes: number, total: number): void => {
-        if (total > 0) (report ??= transferReporter(step, 'downloading', total))(bytes);
-      };
-      await web.save({ subject: name, url }, path, progress, step);
+      await web.save({ subject: name, url }, path, transferReporter(step, 'downloading'), step);
       const { sha256: actual } = await checksumOf(path, step.signal);
       if (actual !== expected) throw checksumMismatch({ file: name, url, expected, actual });
     },

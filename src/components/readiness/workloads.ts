@@ -89,7 +89,7 @@ export function stalledPods({ live, pods, unready }: Workload): Pod[] {
 /** The release's own webhook Services that have no ready endpoints yet. */
 export async function unservedWebhooks(objects: KubeObject[], kube: KubeClient, step: Step): Promise<string[]> {
   const services = objects
-    .filter(({ kind }) => kind.endsWith('WebhookConfiguration'))
+    .filter(({ kind }) => /^(Mutating|Validating)WebhookConfiguration$/.test(kind))
     .flatMap((each) => (each.webhooks ?? []) as ValidatingWebhook[])
     .flatMap(({ clientConfig }) => clientConfig.service ?? [])
     .filter(({ name }) => objects.some(({ kind, metadata }) => kind === 'Service' && metadata.name === name));

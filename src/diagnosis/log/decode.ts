@@ -2,8 +2,8 @@ import { getBOMEncoding, TextDecoder } from '@exodus/bytes/encoding-lite.js';
 import { Failure } from '../../engine/finding.ts';
 
 const HEAD_BYTES = 8000;
-/** A crash or logrotate can leave one run of NULs in a log. Binary files have many. */
-const SCATTERED_NULS = /\0[^\0]+\0/;
+/** A crash, logrotate or a serial console leaves a few runs of NULs in a log. Binary files have many. */
+const BYTES_PER_NUL_RUN = 1000;
 
 export function unreadable(subject: string, cause: string, fix: string): Failure {
   return new Failure({ code: 'file-unreadable', subject, cause, fix });
@@ -11,7 +11,8 @@ export function unreadable(subject: string, cause: string, fix: string): Failure
 
 function decoderFor(head: Buffer, name: string): InstanceType<typeof TextDecoder> {
   const encoding = getBOMEncoding(head) ?? 'utf-8';
-  if (SCATTERED_NULS.test(new TextDecoder(encoding).decode(head))) {
+  const runs = new TextDecoder(encoding).decode(head).match(/\0+/g) ?? [];
+  if (runs.length > 1 + head.length / BYTES_PER_NUL_RUN) {
     throw unreadable(
       name,
       'the file is not text in UTF-8, or in UTF-16 with a byte order mark',

@@ -56,8 +56,10 @@ export const ec2Provider = kubeadmProvider({
   pins: (_spec, { images }) => (images ? { images } : {}),
   record: EC2_RECORD,
   connect: async (context, step) => (await import('./infrastructure.ts')).connectToEc2(context, step),
-  apiNames: (named, spec, { balancerName }) =>
-    [spec.api.endpoint ? undefined : managedApiName(spec), ...named, balancerName].filter((name) => name !== undefined),
+  apiNames: (named, spec, record) =>
+    [spec.api.endpoint ? undefined : managedApiName(spec), ...named, record?.balancerName].flatMap(
+      (name) => name ?? [],
+    ),
   cloudFacts({ platform: { region, dns } }, pins, state) {
     const { uid = 'UID', platform: record } = state ?? {};
     const zone = record ? record.hostedZone?.name : dns?.zone;

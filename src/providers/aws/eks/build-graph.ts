@@ -9,6 +9,7 @@ import { editsSince, recordSettings } from '../../../driver/edits.ts';
 import { askedFor, type ResourceGraph, summaryOf } from '../../../driver/graph.ts';
 import type { Run } from '../../../driver/run.ts';
 import { IDENTITY_ID, readState } from '../../../driver/state.ts';
+import { createOrRepair } from '../../../engine/drift.ts';
 import { Failure } from '../../../engine/finding.ts';
 import type { Resource } from '../../../engine/resource.ts';
 import { protectionChange, protectionOf, STATE_FORMAT_VERSION, type Stored } from '../../../state/state.ts';
@@ -101,8 +102,7 @@ function identity(store: StateStore, { stateHandle }: EksContext): Resource<Stor
     id: IDENTITY_ID,
     needs: [],
     observe: () => store.read(),
-    diff(stored) {
-      if (!stored) return { action: 'create', reason: "generate the cluster's UID" };
+    diff: createOrRepair("generate the cluster's UID", (stored) => {
       const moved = movedPins(stored.pins, stateHandle.state.pins);
       const fixed = moved.find(({ name }) => name === 'network.serviceCidr');
       if (fixed) {
@@ -115,8 +115,8 @@ function identity(store: StateStore, { stateHandle }: EksContext): Resource<Stor
         ...moved.map(describeMove),
         ...(isSame ? [] : ['record the new platform settings']),
       ];
-      return reasons.length > 0 ? { action: 'update', reason: reasons.join('; ') } : undefined;
-    },
+      return reasons.join('; ') || undefined;
+    }),
     reconcile: () => stateHandle.record({}),
   };
 }

@@ -64,11 +64,7 @@ export function diskImageDownload(spec: MetalSpec, pins: Pins, { url, checksum }
     async fetch(output, pinned, step) {
       const expected = pinned ?? (await listed(step));
       const path = join(output, FILE);
-      let report: ((bytes: number) => void) | undefined;
-      const progress = (bytes: number, total: number): void => {
-        if (total > 0) (report ??= transferReporter(step, 'downloading', total))(bytes);
-      };
-      await web.save({ subject: name, url }, path, progress, step);
+      await web.save({ subject: name, url }, path, transferReporter(step, 'downloading'), step);
       const hash = createHash(expected.length === 64 ? 'sha256' : 'sha512');
       for await (const chunk of readChunks(path)) hash.update(chunk);
       const actual = hash.digest('hex');
