@@ -38,6 +38,7 @@ export const API_FILES = `${KUBERNETES}/api`;
 export const AUDIT_LOGS = '/var/log/kubernetes';
 export const ETCD_DATA = '/var/lib/etcd';
 export const KUBELET_HOME = '/var/lib/kubelet';
+export const KUBELET_SERVING = { cert: `${KUBELET_HOME}/pki/kubelet.crt`, key: `${KUBELET_HOME}/pki/kubelet.key` };
 export const KUBELET_CERTIFICATE = `${KUBELET_HOME}/pki/kubelet-client-current.pem`;
 export const CONTAINERD_SOCKET = '/run/containerd/containerd.sock';
 export const CRI_SOCKET = `unix://${CONTAINERD_SOCKET}`;

@@ -10,8 +10,16 @@ const cluster = new TestCluster('waits');
 afterAll(() => cluster.run('destroy', '--yes'));
 const listing = (...objects) => cluster.edit({ components: [{ name: 'db', chart: chartOf(objects) }] });
 
-test('a component whose volume is tied to a removed node ends the run with that', async () => {
+test('a kubelet that was stopped before it had written its key is repaired', async () => {
   await cluster.apply();
+  await cluster.onNode('cp-1', 'rm /var/lib/kubelet/pki/kubelet.key && systemctl restart kubelet');
+  const { changes } = (await cluster.succeed('plan')).plan;
+  expect(changes).toMatchObject([{ id: 'kubelet/cp-1', reason: expect.stringContaining('kubelet.key is missing') }]);
+  await cluster.apply();
+  expect(await cluster.plannedIds()).toEqual([]);
+});
+
+test('a component whose volume is tied to a removed node ends the run with that', async () => {
   const onIt = { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: ['n3'] }] };
   const spec = {
     capacity: { storage: '1Gi' },

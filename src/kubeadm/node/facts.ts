@@ -16,6 +16,7 @@ import {
   INSTALLED,
   JOIN_TOKEN_UNIT,
   KUBELET_HOME,
+  KUBELET_SERVING,
   KUBERNETES,
   MANIFESTS,
   manifestPath,
@@ -75,7 +76,7 @@ export interface NodeFacts extends NodeProfile {
 }
 
 const WATCHED_PATHS = [
-  [KUBERNETES, CONTAINERD, CNI_NETWORKS, OWN, UNITS],
+  [KUBERNETES, CONTAINERD, CNI_NETWORKS, OWN, UNITS, KUBELET_SERVING.cert, KUBELET_SERVING.key],
   ['config.yaml', 'instance-config.yaml', 'kubeadm-flags.env'].map((name) => `${KUBELET_HOME}/${name}`),
 ].flat();
 const WATCHED_UNITS = ['containerd', 'kubelet', ROUTES_UNIT, JOIN_TOKEN_UNIT];

@@ -12,6 +12,7 @@ import {
   KUBELET_HOME,
   NODE_ENDPOINT,
   PORTS,
+  KUBELET_SERVING as SERVING,
   VIRTUAL_IP,
 } from '../../host/layout.ts';
 import { type Script, sh } from '../../host/shell.ts';
@@ -37,6 +38,9 @@ import {
 import type { Node } from './node.ts';
 import { reconfigureUnit } from './systemd-unit.ts';
 
+/** A kubelet that was stopped between writing its self-signed certificate and the key refuses to start ever again. */
+export const DROP_HALF_PAIR: Script = sh`[ -s ${SERVING.key} ] || rm -f ${SERVING.cert} ${SERVING.key}`;
+
 /**
  * Starts and repairs a kubelet. A healthy one gets new versions, settings and certificates in a
  * rolling update. Its first certificate is issued here, so that no node waits for the API in order to join.
@@ -44,6 +48,7 @@ import { reconfigureUnit } from './systemd-unit.ts';
 export function kubelet(cluster: Desired & Recorded, node: Node): Resource<NodeFacts> {
   function drift(facts: NodeFacts): string | undefined {
     if (!hasUsableCertificate(cluster, facts)) return "the kubelet's certificate is missing, expired or untrusted";
+    if (facts.checksums.has(SERVING.cert) && !facts.checksums.has(SERVING.key)) return `${SERVING.key} is missing`;
     if (isStock(cluster, facts)) return undefined;
     const files = kubeletFiles(cluster, node, facts, versionToKeep(cluster, facts));
     const canWait = isServing(facts) && changeDue(cluster, node, facts, files) !== undefined;
@@ -167,7 +172,7 @@ async function setUpScript(
     ? [stopPods(node, [...COMPONENTS, API_PROXY, VIRTUAL_IP])]
     : [];
   const link = sh`ln -sfn ${partPath('kubelet', version)} ${binDirectory(facts.traits)}/kubelet`;
-  return sh`${[...certificate, ...stop, link, writeFiles(files)]}`;
+  return sh`${[DROP_HALF_PAIR, ...certificate, ...stop, link, writeFiles(files)]}`;
 }
 
 /**

@@ -11,6 +11,7 @@ import { type NodeObject, nodePath } from '../../kube/objects.ts';
 import { isIn } from '../../state/lifecycle.ts';
 import { apiResource, type Clients, type Cluster } from '../cluster.ts';
 import { OWN_LABELS, STALE_NODES_ID } from '../lifecycle/stale-nodes.ts';
+import { DROP_HALF_PAIR } from './kubelet.ts';
 import type { Node } from './node.ts';
 
 // What the file last asked for is noted on the Node, to tell it from what users and controllers add.
@@ -71,7 +72,8 @@ export function registration(cluster: Cluster, node: Node): Resource<NodeObject>
  * It is restarted, as it does not register twice, and has backed off if it started before the API.
  */
 async function register({ access, collector }: Clients, node: Node, step: Step): Promise<NodeObject> {
-  await node.changeOwn({ purpose: 'restart the kubelet', script: sh`systemctl try-restart kubelet` }, step);
+  const script = sh`trap 'systemctl start kubelet' EXIT; systemctl stop kubelet; ${DROP_HALF_PAIR}`;
+  await node.changeOwn({ purpose: 'restart the kubelet', script }, step);
   return waitFor(step, {
     subject: node.name,
     awaited: 'the kubelet to register the node',
