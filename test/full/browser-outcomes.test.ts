@@ -1,4 +1,5 @@
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
@@ -97,7 +98,7 @@ test('a verdict is dated, and goes once the status shows a node down', async () 
   await go('Describe');
   await page.getByLabel('cluster.yaml').fill(stringify({ ...cluster.document, ...workers(0) }));
   await page.getByRole('button', { name: 'Save', exact: true }).click();
-  await page.getByText('Saved · valid').waitFor();
+  await eventually(() => readFileSync(cluster.file, 'utf8'), 10).not.toContain('shop');
   await cluster.apply();
   await go('Use');
   await ui.press('Check health');
