@@ -1,6 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
+import { tryOrUndefined } from '../engine/lenient.ts';
 import { dotted, type Problem } from './explain.ts';
 import { isPublished } from './sections/components.ts';
 import type { Path } from './yaml/yaml-source.ts';
@@ -46,9 +47,5 @@ export function missingFiles(paths: Located[]): Problem[] {
 }
 
 function isFile(path: string): boolean {
-  try {
-    return !statSync(path).isDirectory();
-  } catch {
-    return false;
-  }
+  return tryOrUndefined(() => !statSync(path).isDirectory()) ?? false;
 }

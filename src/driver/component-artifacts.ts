@@ -4,6 +4,7 @@ import { parseObjects } from '../components/manifests.ts';
 import { chartPins, requestOf } from '../components/pins.ts';
 import { isContainer } from '../config/yaml/yaml-source.ts';
 import { type Finding, finding } from '../engine/finding.ts';
+import { tryOrUndefined } from '../engine/lenient.ts';
 import type { KubeObject } from '../kube/objects.ts';
 import type { Artifacts } from './artifacts.ts';
 import { ComponentSet } from './component-set.ts';
@@ -61,10 +62,6 @@ function imagesIn(value: unknown, key = ''): string[] {
 
 function manifestsIn(text: unknown): KubeObject[] {
   if (typeof text !== 'string' || !text.includes('containers')) return [];
-  try {
-    return parseObjects(text, 'a ConfigMap', true);
-  } catch {
-    // A ConfigMap may hold any text.
-    return [];
-  }
+  // A ConfigMap may hold any text.
+  return tryOrUndefined(() => parseObjects(text, 'a ConfigMap', true)) ?? [];
 }

@@ -7,10 +7,14 @@ export function succeeds(attempt: Promise<unknown>): Promise<boolean> {
   );
 }
 
-export function jsonOf(text: string): unknown {
+export function tryOrUndefined<T>(attempt: () => T): T | undefined {
   try {
-    return JSON.parse(text);
+    return attempt();
   } catch {
     return undefined;
   }
+}
+
+export function jsonOf(text: string): unknown {
+  return tryOrUndefined(() => JSON.parse(text) as unknown);
 }

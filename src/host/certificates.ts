@@ -1,4 +1,5 @@
 import { X509Certificate } from 'node:crypto';
+import { tryOrUndefined } from '../engine/lenient.ts';
 import { KUBECONFIGS, KUBELET_CERTIFICATE, KUBERNETES, PKI } from './layout.ts';
 import { captures } from './lines.ts';
 import { type Script, sh } from './shell.ts';
@@ -16,13 +17,8 @@ export const CERTIFICATE_QUESTION: Script = sh`
 
 /** By path. One that cannot be read is `undefined`. */
 export function readCertificates(answer: string[]): Map<string, X509Certificate | undefined> {
-  const read = (encoded: string): X509Certificate | undefined => {
-    try {
-      return new X509Certificate(Buffer.from(encoded, 'base64'));
-    } catch {
-      return undefined;
-    }
-  };
+  const read = (encoded: string): X509Certificate | undefined =>
+    tryOrUndefined(() => new X509Certificate(Buffer.from(encoded, 'base64')));
   return new Map(captures(answer, /^(\S+) (\S*)/).map(([path = '', encoded = '']) => [path, read(encoded)]));
 }
 

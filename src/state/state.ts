@@ -3,17 +3,14 @@ import { z } from 'zod';
 import { dotted } from '../config/explain.ts';
 import { pinsSchema } from '../config/pins.ts';
 import { Failure } from '../engine/finding.ts';
+import { jsonOf, tryOrUndefined } from '../engine/lenient.ts';
 import { lineageSchema } from './revision.ts';
 
 /** 2 is the envelope of an encrypted state. 3 only adds keys to 1, and locks out releases that do not check state revisions. */
 export const STATE_FORMAT_VERSION = 3;
 
 function holds(check: () => unknown): boolean {
-  try {
-    return Boolean(check());
-  } catch {
-    return false;
-  }
+  return tryOrUndefined(() => Boolean(check())) ?? false;
 }
 
 const caKeyPair = z
@@ -125,12 +122,8 @@ export function isKubeadmState(stored: object): stored is State {
 
 /** Errors never quote the text, which holds keys. The provider's record is checked when a run reads or writes it. */
 export function parseState(text: string, location: string): Stored {
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch {
-    throw damagedState(location, [text.trim() === '' ? 'the file is empty' : 'the file is not JSON']);
-  }
+  const value = jsonOf(text);
+  if (value === undefined) throw damagedState(location, [text.trim() ? 'the file is not JSON' : 'the file is empty']);
 
   const version = z.object({ formatVersion: z.int() }).safeParse(value).data?.formatVersion;
   if (version !== undefined && version > STATE_FORMAT_VERSION) {

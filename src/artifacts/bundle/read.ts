@@ -4,6 +4,7 @@ import { Header } from 'tar/header';
 import { z } from 'zod';
 import { dotted } from '../../config/explain.ts';
 import { Failure, ignoreMissing } from '../../engine/finding.ts';
+import { tryOrUndefined } from '../../engine/lenient.ts';
 import { Memo } from '../../engine/memo.ts';
 import type { Step } from '../../engine/step.ts';
 import { sha256 } from '../../host/files.ts';
@@ -93,11 +94,7 @@ async function extentsIn(handle: FileHandle, path: string): Promise<Map<string, 
 }
 
 function headerIn(block: Buffer): Header | undefined {
-  try {
-    return new Header(block);
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() => new Header(block));
 }
 
 async function manifestIn(handle: FileHandle, extents: Map<string, Extent>, path: string): Promise<Manifest> {

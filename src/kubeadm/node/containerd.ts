@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { parse, type TomlTable, type TomlValue } from 'smol-toml';
+import { tryOrUndefined } from '../../engine/lenient.ts';
 import type { File } from '../../host/files.ts';
 import { NODE_PATH } from '../../host/host.ts';
 import {
@@ -30,11 +31,7 @@ const IMAGES = 'io.containerd.cri.v1.images';
 const VERSIONLESS_KEYS = ['root', 'state', 'temp', 'oom_score', 'grpc', 'debug', 'metrics'];
 
 export function readToml(text: string): TomlTable | undefined {
-  try {
-    return parse(text);
-  } catch {
-    return undefined;
-  }
+  return tryOrUndefined(() => parse(text));
 }
 
 /**
