@@ -9,7 +9,8 @@ import type { ClusterDriver } from '../driver/cluster-driver.ts';
 import type { Run } from '../driver/run.ts';
 import type { Result } from '../engine/events.ts';
 import { type Finding, finding, messageOf } from '../engine/finding.ts';
-import { substep, timeoutSignal } from '../engine/step.ts';
+import { timeoutSignal } from '../engine/signals.ts';
+import { substep } from '../engine/step.ts';
 import { openDriver } from '../run/drivers.ts';
 import { type Options, operate } from '../run/operate.ts';
 

@@ -1,4 +1,3 @@
-import { setMaxListeners } from 'node:events';
 import type { Change } from './change.ts';
 import type { Event } from './events.ts';
 import { Failure } from './finding.ts';
@@ -15,20 +14,6 @@ export interface Step {
 /** For work that must see the world as it is from now on, and not as an earlier observation has it. */
 export function fresh(step: Step): Step {
   return { ...step, notBefore: performance.now() };
-}
-
-/** Fires with the first of them. Work on every node listens to it at once, which Node would report as a leak. */
-export function anySignal(...signals: AbortSignal[]): AbortSignal {
-  const signal = AbortSignal.any(signals);
-  setMaxListeners(0, signal);
-  return signal;
-}
-
-export function timeoutSignal(ms: number, ...others: AbortSignal[]): AbortSignal {
-  const timeout = AbortSignal.timeout(ms);
-  // Without a listener of its own it may be garbage collected, and then never fires (nodejs/node#57736).
-  timeout.addEventListener('abort', () => {});
-  return anySignal(timeout, ...others);
 }
 
 /** The abort reason for `--timeout`. Unlike an interruption, it still ends in a diagnosis. */

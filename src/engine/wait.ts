@@ -1,5 +1,6 @@
 import { Failure, type Finding, finding, messageOf, NotYet } from './finding.ts';
-import { OutOfTime, type Step, timeoutSignal } from './step.ts';
+import { timeoutSignal } from './signals.ts';
+import { OutOfTime, type Step } from './step.ts';
 
 export interface Diagnosis {
   findings: Finding[];

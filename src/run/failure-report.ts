@@ -8,7 +8,7 @@ import type { ResourceGraph } from '../driver/graph.ts';
 import type { Run } from '../driver/run.ts';
 import { distinct, type Finding, ignoreMissing, messageOf } from '../engine/finding.ts';
 import { jsonOf } from '../engine/lenient.ts';
-import { timeoutSignal } from '../engine/step.ts';
+import { timeoutSignal } from '../engine/signals.ts';
 import { stateFolder } from '../state/local-store.ts';
 
 // The diagnosis after a failed run, and the support bundle that it shares with `doctor`.

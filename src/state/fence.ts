@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { Failure, findingsOf } from '../engine/finding.ts';
-import { type Step, timeoutSignal } from '../engine/step.ts';
+import { timeoutSignal } from '../engine/signals.ts';
+import type { Step } from '../engine/step.ts';
 import { sleep } from '../engine/wait.ts';
 import { describeLockOwner, lockHeld, lockLost } from './file-lock.ts';
 import { hasDied, type LockRecord, newRecord } from './lock-record.ts';

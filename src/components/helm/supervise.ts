@@ -1,5 +1,6 @@
 import { Failure, type Finding, messageOf } from '../../engine/finding.ts';
-import { anySignal, type Step } from '../../engine/step.ts';
+import { anySignal } from '../../engine/signals.ts';
+import type { Step } from '../../engine/step.ts';
 import { sleep } from '../../engine/wait.ts';
 import type { DynamicClient } from '../../kube/dynamic-client.ts';
 import type { KubeObject } from '../../kube/objects.ts';

@@ -4,7 +4,8 @@ import { connect } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { connect as secure } from 'node:tls';
 import { errnoOf, messageOf } from '../../engine/finding.ts';
-import { type Step, timeoutSignal } from '../../engine/step.ts';
+import { timeoutSignal } from '../../engine/signals.ts';
+import type { Step } from '../../engine/step.ts';
 import type { Host } from '../../host/host.ts';
 import type { EndpointRecord } from '../evidence.ts';
 

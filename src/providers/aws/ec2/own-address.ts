@@ -1,7 +1,8 @@
 import { isIPv4 } from 'node:net';
 import { Failure, messageOf } from '../../../engine/finding.ts';
 import type { Memo } from '../../../engine/memo.ts';
-import { type Step, timeoutSignal } from '../../../engine/step.ts';
+import { timeoutSignal } from '../../../engine/signals.ts';
+import type { Step } from '../../../engine/step.ts';
 
 const CHECKIP = 'https://checkip.amazonaws.com/';
 const ANSWER_MS = 10_000;
