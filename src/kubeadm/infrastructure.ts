@@ -17,23 +17,19 @@ import type { Replica } from '../state/fence.ts';
 import type { Revision } from '../state/revision.ts';
 import type { PlatformRecord, State } from '../state/state.ts';
 import type { Cluster } from './cluster.ts';
-import type { Features, RecordRules } from './features.ts';
+import type { RecordRules } from './features.ts';
 import type { Machine } from './node/machine.ts';
 import type { Node } from './node/node.ts';
+import type { PlatformSettings } from './settings.ts';
 
 // All that a provider writes for a kubeadm cluster: its machines, its endpoint and what it owns.
 
 /** The part of a provider that needs no connection. */
-export interface KubeadmPlatform<
-  Spec extends ClusterSpec = ClusterSpec,
-  Saved extends PlatformRecord = PlatformRecord,
-> {
-  features?: Features;
+export interface KubeadmPlatform<Spec extends ClusterSpec = ClusterSpec, Saved extends PlatformRecord = PlatformRecord>
+  extends PlatformSettings<Spec, Saved> {
   record: RecordRules<Saved>;
   /** Connects. It changes nothing. */
   connect(context: ProviderContext<Spec, Saved>, step: Step): Promise<Infrastructure<Saved>>;
-  /** The SANs of the API server's certificate, given those that the file names. Without `record`, the fixed ones. */
-  apiNames?(named: string[], spec: Spec, record?: Saved): string[];
   /** What components may know of the cloud. `state` is absent when charts are rendered without a cluster. */
   cloudFacts?(spec: Spec, pins: Pins, state?: State<Saved>): ClusterFacts;
 }

@@ -5,9 +5,8 @@ import { parseEndpoint } from '../config/sections/api.ts';
 import { extraCaCertificates, readCertificates } from '../config/trust.ts';
 import { readText, YamlSource } from '../config/yaml/yaml-source.ts';
 import { Failure } from '../engine/finding.ts';
-import type { State } from '../state/state.ts';
+import type { PlatformRecord } from '../state/state.ts';
 import type { Features } from './features.ts';
-import type { KubeadmPlatform } from './infrastructure.ts';
 
 /** The cluster file's settings for nodes, with the files and secrets that it names read in. */
 export interface Settings {
@@ -29,7 +28,14 @@ export interface Settings {
   backup: ClusterSpec['backup'];
 }
 
-export async function readSettings(spec: ClusterSpec, platform: KubeadmPlatform): Promise<Settings> {
+/** What a provider adds to them. */
+export interface PlatformSettings<Spec = ClusterSpec, Saved = PlatformRecord> {
+  features?: Features;
+  /** The SANs of the API server's certificate, given those that the file names. Without `record`, the fixed ones. */
+  apiNames?(named: string[], spec: Spec, record?: Saved): string[];
+}
+
+export async function readSettings(spec: ClusterSpec, platform: PlatformSettings): Promise<Settings> {
   const { kubernetes, api, registries, artifacts } = spec;
   const { oidc, audit, vip } = api;
   return {
@@ -58,7 +64,7 @@ export async function readSettings(spec: ClusterSpec, platform: KubeadmPlatform)
   };
 }
 
-export function apiNamesOf(spec: ClusterSpec, platform: KubeadmPlatform, record?: State['platform']): string[] {
+export function apiNamesOf(spec: ClusterSpec, platform: PlatformSettings, record?: PlatformRecord): string[] {
   const { endpoint, vip, extraNames } = spec.api;
   const named = [endpoint && parseEndpoint(endpoint)?.host, vip, ...extraNames].filter((name) => name !== undefined);
   return platform.apiNames?.(named, spec, record) ?? named;
