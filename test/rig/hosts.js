@@ -32,7 +32,7 @@ export class Hosts {
   /** Stands in for the user's ~/.ssh, and has a name that needs quoting. */
   folder = mkdtempSync(join(tmpdir(), `rig's "$(keys)" 100% `));
   identityFile = join(this.folder, '-id');
-  knownHosts = join(mkdtempSync(join(tmpdir(), 'rig-')), 'known hosts');
+  knownHosts = join(mkdtempSync(join(tmpdir(), 'rig-')), 'Jürgen’s known hosts');
   configFile = join(this.folder, 'ssh_config');
   addresses = new Map();
 

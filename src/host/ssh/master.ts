@@ -83,7 +83,12 @@ export async function startMaster(spec: MasterSpec, step: Step): Promise<Started
   step.signal.removeEventListener('abort', master.stop);
   step.signal.throwIfAborted();
   const unresponsiveMs = (): number => (stoppedResponding ? ALIVE_SECONDS * (ALIVE_COUNT + 1) * 1000 : 0);
-  if (isUp) return { master: { ...master, refusals, unresponsiveMs }, hostKey: await acceptedKey(log, knownHosts) };
+  const abandon = (error: unknown): never => {
+    master.stop();
+    throw error;
+  };
+  const hostKey = isUp ? await acceptedKey(log, knownHosts).catch(abandon) : undefined;
+  if (isUp) return { master: { ...master, refusals, unresponsiveMs }, hostKey };
   step.emit({ type: 'detail', id: step.id, text: log.join('\n') });
   return { log };
 }
@@ -139,8 +144,10 @@ function proxyCommand(words: string[]): string {
 
 /** The key that ssh found or has just accepted. A host that presents a certificate has none to record. */
 async function acceptedKey(log: string[], knownHosts: string): Promise<string | undefined> {
-  const [, file = knownHosts, line = '1'] =
-    log.map((each) => /Found key in (.*):(\d+)$/.exec(each)).find(Boolean) ?? [];
-  const entry = (await readFile(file, 'utf8')).split('\n')[Number(line) - 1];
-  return /\s((?:ssh|ecdsa|sk)-\S+\s+\S+)/.exec(entry ?? '')?.[1];
+  const [, logged, line = '1'] = log.map((each) => /Found key in (.*):(\d+)$/.exec(each)).find(Boolean) ?? [];
+  // The log doubles a backslash, and has the bytes outside ASCII in octal.
+  const byteOf = (escaped: string): string => String.fromCharCode(Number.parseInt(escaped.slice(1), 8) || 0x5c);
+  const bytes = logged?.replace(/\\(\d{3}|\\)/g, byteOf);
+  const entries = (await readFile(bytes ? Buffer.from(bytes, 'latin1') : knownHosts, 'utf8')).split('\n');
+  return /\s((?:ssh|ecdsa|sk)-\S+\s+\S+)/.exec(entries[Number(line) - 1] ?? '')?.[1];
 }
