@@ -4,7 +4,8 @@ import { type Payload, payloadOf, type TarEntry, tarOf } from './tar.ts';
 
 export const ARCHITECTURES = ['amd64', 'arm64'] as const;
 export type Architecture = (typeof ARCHITECTURES)[number];
-export const THIS_ARCHITECTURE: Architecture = process.arch === 'arm64' ? 'arm64' : 'amd64';
+export const architectureNamed = (name = ''): Architecture => (/(arm|aarch)64$/.test(name) ? 'arm64' : 'amd64');
+export const THIS_ARCHITECTURE: Architecture = architectureNamed(process.arch);
 
 /** Bytes with a known checksum: a layer of an image, or any other file. */
 export type Layer = Payload & { sha256: string };

@@ -5,7 +5,7 @@ import type { Step } from '../../engine/step.ts';
 import type { Cache, CachedFile } from '../cache.ts';
 import { unexpectedResponse } from '../download/faults.ts';
 import type { Web } from '../download/web.ts';
-import { type Architecture, THIS_ARCHITECTURE } from '../image-archive.ts';
+import { architectureNamed, THIS_ARCHITECTURE } from '../image-archive.ts';
 import { condaRecipe } from '../packages/conda.ts';
 import { assertLinux, assertNativeArchitecture, kubernetesRecipe } from '../packages/source.ts';
 import { fileDownload } from '../upstream/downloads.ts';
@@ -29,7 +29,7 @@ export function packagedTools(versions: Record<Tool, string>, cache: Cache): Too
   const helm = { name: 'helm', version: versions.helm, packages: ['kubernetes-helm'], programs: ['helm'], layers: [] };
   return (name, machine, step) => {
     assertLinux();
-    assertNativeArchitecture(architectureOf(machine));
+    assertNativeArchitecture(architectureNamed(machine));
     const recipe = name === 'helm' ? condaRecipe(helm) : kubernetesRecipe(versions.kubectl);
     return cache.file(recipe, name, step);
   };
@@ -46,7 +46,7 @@ export function releasedTools(
     // On Linux it is the nodes' file, and shares their checksum and cache entry.
     const name = `kubectl-${kubectl}-${machine.replace('linux-', '')}`;
     const release = { name, ...kubernetesRelease('kubectl', kubectl, machine, mirrors) };
-    return fileDownload(release, 'kubectl', architectureOf(machine), web);
+    return fileDownload(release, 'kubectl', architectureNamed(machine), web);
   };
   return async (name, machine, step) => {
     const { main, others } = await store.obtain(download(name, machine), step);
@@ -57,7 +57,7 @@ export function releasedTools(
 /** The checksum is the archive's, so the entry keeps that beside the binary. */
 function helmDownload(version: string, machine: Machine, mirrors: Mirrors, web: Web): Download {
   const release = { name: `helm-${version}-${machine}`, ...helmRelease(version, machine, mirrors) };
-  const archive = fileDownload(release, 'helm.tar.gz', architectureOf(machine), web);
+  const archive = fileDownload(release, 'helm.tar.gz', architectureNamed(machine), web);
   return {
     ...archive,
     async fetch(output, pinned, step) {
@@ -73,8 +73,4 @@ function helmDownload(version: string, machine: Machine, mirrors: Mirrors, web: 
       }
     },
   };
-}
-
-function architectureOf(machine: Machine): Architecture {
-  return machine.endsWith('arm64') ? 'arm64' : 'amd64';
 }

@@ -1,3 +1,4 @@
+import type { Architecture } from '../../../artifacts/image-archive.ts';
 import type { Taint } from '../../../config/sections/machines.ts';
 import type { AwsSpec } from './schema.ts';
 
@@ -5,8 +6,6 @@ import type { AwsSpec } from './schema.ts';
 
 export const DEFAULT_VPC_CIDR = '10.0.0.0/16';
 const DEFAULT_DISK_GB = 50;
-
-export type Architecture = 'amd64' | 'arm64';
 
 export interface Shape {
   /** In order of preference. */

@@ -1,11 +1,12 @@
 import type { Image } from '@aws-sdk/client-ec2';
+import type { Architecture } from '../../../artifacts/image-archive.ts';
 import type { Aws } from '../../../aws-sdk/aws.ts';
 import { awsCodeOf } from '../../../aws-sdk/errors.ts';
 import type { Pins } from '../../../config/pins.ts';
 import { Failure } from '../../../engine/finding.ts';
 import type { Step } from '../../../engine/step.ts';
 import { where } from '../common/inventory/kind.ts';
-import { type Architecture, EC2_ARCHITECTURES, type Shape, shapesOf } from '../common/pools.ts';
+import { EC2_ARCHITECTURES, type Shape, shapesOf } from '../common/pools.ts';
 import { diskFor, type RootDisk } from '../common/resources/launch-template.ts';
 import type { Ec2Spec } from './schema.ts';
 import type { AwsRecord, Ec2Context } from './state.ts';

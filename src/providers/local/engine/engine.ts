@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Architecture } from '../../../artifacts/image-archive.ts';
+import { type Architecture, architectureNamed } from '../../../artifacts/image-archive.ts';
 import { type FindingText, NotYet } from '../../../engine/finding.ts';
 import { jsonOf } from '../../../engine/lenient.ts';
 import type { Step } from '../../../engine/step.ts';
@@ -44,10 +44,6 @@ export function hostUserOptions({ remapsUsers }: EngineFacts): string[] {
   return remapsUsers ? ['--userns', 'host'] : [];
 }
 
-function architectureOf(name: string | undefined): Architecture {
-  return name === 'arm64' || name === 'aarch64' ? 'arm64' : 'amd64';
-}
-
 const podmanInfo = z
   .object({
     store: z.object({ graphRoot: z.string() }),
@@ -71,7 +67,7 @@ const podmanInfo = z
       os: host.os,
       kernel: host.kernel,
       hasCgroupV2: host.cgroupVersion === 'v2',
-      architecture: architectureOf(host.arch),
+      architecture: architectureNamed(host.arch),
       cpus: host.cpus,
       memoryBytes: host.memTotal,
       rootless: host.security.rootless,
@@ -101,7 +97,7 @@ const dockerInfo = z
       os: info.OSType,
       kernel: info.KernelVersion,
       hasCgroupV2: info.CgroupVersion === '2',
-      architecture: architectureOf(info.Architecture),
+      architecture: architectureNamed(info.Architecture),
       cpus: info.NCPU,
       memoryBytes: info.MemTotal,
       rootless: info.SecurityOptions?.includes('name=rootless') ?? false,
