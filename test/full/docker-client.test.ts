@@ -1,13 +1,13 @@
 import { spawn } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { engineContents, eventually, NOTHING, TestCluster, workers } from '../support/test-cluster.ts';
 
 const SOCKET = '/run/containers/docker.sock';
 
 test("Docker's client runs a cluster through Podman's compatible socket", async () => {
   const cluster = new TestCluster('client', { platform: { type: 'local', engine: 'docker' }, ...workers(1) });
-  cluster.options = { env: { DOCKER_HOST: `unix://${SOCKET}` } };
+  vi.stubEnv('DOCKER_HOST', `unix://${SOCKET}`);
   expect(await cluster.run('plan')).toMatchObject({ status: 1, codes: ['engine-stopped'] });
 
   const service = spawn('podman', ['system', 'service', '--time', '0', `unix://${SOCKET}`], {
