@@ -7,7 +7,7 @@ const LEFTOVERS: Candidate[] = [
   },
   {
     cause: 'a NAT gateway, instance, VPC endpoint or CNI network interface remains',
-    check: "the same `aws ec2 describe-network-interfaces` names such a resource as an interface's owner",
+    check: 'the same `aws ec2 describe-network-interfaces` names one in InterfaceType, Description or Attachment',
   },
   {
     cause: "a security group that the cluster created remains, or another group's rule refers to it",

@@ -56,7 +56,7 @@ export const CONTROL_PLANE: SignatureSpec[] = [
       },
       {
         cause: 'on EKS, this IAM identity has no access entry and is not in aws-auth',
-        check: '`aws eks list-access-entries --cluster-name NAME` lacks the identity in `aws sts get-caller-identity`',
+        check: '`aws eks list-access-entries --cluster-name NAME` lacks the user or role of your credentials',
       },
     ],
   },
@@ -93,7 +93,7 @@ export const CONTROL_PLANE: SignatureSpec[] = [
       { cause: 'swap is on', check: '`swapon --show` on the host lists a swap device or file' },
       {
         cause: 'the kubelet and the runtime use different cgroup drivers',
-        check: "`containerd config dump | grep SystemdCgroup` on the host disagrees with the kubelet's cgroupDriver",
+        check: "`containerd config dump | grep SystemdCgroup` (false if absent) contradicts the kubelet's cgroupDriver",
       },
       { cause: 'a kubelet flag is unsupported', check: '`journalctl -u kubelet | grep flag` shows "unknown flag"' },
     ],

@@ -31,7 +31,7 @@ export const DHCP: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the offers are dropped by a firewall, DHCP snooping, a relay or a VLAN',
-        check: '`tcpdump -ni {nic} port 68` shows offers on the server, but none on a host beside the client',
+        check: '`tcpdump -ni {nic} port 67` shows offers on the server, but none on a host beside the client',
       },
       { cause: 'no boot file is set for this firmware', check: '`dnsmasq --log-dhcp` logs no boot file name' },
     ],

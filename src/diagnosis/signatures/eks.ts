@@ -45,7 +45,7 @@ export const EKS: SignatureSpec[] = [
     candidates: [
       {
         cause: 'the vpc-cni add-on is missing, or is installed after the node group that needs it',
-        check: '`aws eks list-addons --cluster-name NAME` does not list vpc-cni',
+        check: '`kubectl -n kube-system get daemonset aws-node` finds nothing',
       },
       {
         cause: 'aws-node lacks AmazonEKS_CNI_Policy, or cannot pull its image',

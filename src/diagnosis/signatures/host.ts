@@ -72,7 +72,7 @@ export const HOST: SignatureSpec[] = [
     fix: 'use a writable path, or repair the disk',
     isGeneral: true,
     candidates: [
-      { cause: 'the path is read-only by design, as /usr is on Flatcar', check: '`findmnt -T PATH` shows ro' },
+      { cause: 'the path is read-only by design, as /usr is on Flatcar', check: '`findmnt -T PARENT_DIR` shows ro' },
       { cause: 'the disk has failed', check: '`dmesg` shows I/O errors' },
     ],
   },

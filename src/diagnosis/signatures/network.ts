@@ -62,7 +62,7 @@ export const NETWORK: SignatureSpec[] = [
     candidates: [
       {
         cause: 'no CNI plugin is installed yet; on EKS, the vpc-cni add-on must be installed before the node group',
-        check: '`kubectl get daemonsets -A` lists no CNI plugin (on EKS, `aws eks list-addons` lacks vpc-cni)',
+        check: '`kubectl get daemonsets -A` lists no CNI plugin (on EKS, no aws-node)',
       },
       { cause: "the node's CNI pod is failing", check: '`kubectl get pods -A -o wide` shows that pod not Running' },
       { cause: "the runtime's CNI directory differs", check: '`crictl info` on the node does not name /etc/cni/net.d' },

@@ -87,7 +87,7 @@ export const PXE: SignatureSpec[] = [
       },
       {
         cause: 'DHCP names the wrong server, or its name does not resolve',
-        check: '`config` in the iPXE shell (Ctrl-B) shows a wrong next-server, filename or DNS server',
+        check: '`dhcp`, then `config`, in the iPXE shell (Ctrl-B) shows a wrong next-server, filename or DNS server',
       },
     ],
   },

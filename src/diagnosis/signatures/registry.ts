@@ -43,7 +43,7 @@ export const REGISTRY: SignatureSpec[] = [
     fix: "add that CA to the node's trust store, and restart the container runtime",
     candidates: [
       {
-        cause: 'a proxy inspects TLS and signs again with a CA that the node lacks',
+        cause: 'a proxy that inspects TLS presents its own certificate, from a CA that the node lacks',
         check: "`curl -kv https://REGISTRY/v2/` on the node shows your company's or firewall's name as the issuer",
       },
       {
@@ -65,7 +65,7 @@ export const REGISTRY: SignatureSpec[] = [
         check: '`getent hosts REGISTRY` fails on the node, but other names resolve',
       },
       { cause: "the node's DNS is broken", check: '`resolvectl status` or /etc/resolv.conf has no working server' },
-      { cause: 'external names need a proxy', check: '`systemctl show containerd -p Environment` shows no proxy' },
+      { cause: 'external names need a proxy', check: '`grep -zi proxy /proc/$(pidof -s containerd)/environ` is empty' },
     ],
   },
   {
@@ -91,7 +91,7 @@ export const REGISTRY: SignatureSpec[] = [
     candidates: [
       {
         cause: "the network needs a proxy, and the runtime's service has no proxy settings, or wrong ones",
-        check: '`systemctl show containerd docker -p Environment` lacks the HTTPS_PROXY that works in your shell',
+        check: "`grep -zi proxy /proc/$(pidof -s containerd)/environ` (or dockerd's) lacks your shell's HTTPS_PROXY",
       },
       {
         cause: 'a firewall blocks the registry, or a route or NAT gateway is missing',

@@ -173,7 +173,7 @@ export const RUNTIME: SignatureSpec[] = [
     candidates: [
       {
         cause: 'containerd uses the cgroupfs driver, but the kubelet uses systemd',
-        check: '`containerd config dump | grep SystemdCgroup` shows false',
+        check: '`containerd config dump | grep SystemdCgroup` shows false or nothing',
       },
       {
         cause: "the pod's network cannot be set up, or it runs out of memory",

@@ -97,7 +97,7 @@ export const SSH: SignatureSpec[] = [
     candidates: [
       { cause: 'the target is not listening', check: '`nc -vz HOST PORT` or `ls -l SOCKET` fails on the SSH server' },
       { cause: "the user may not open a socket (Docker's)", check: "`id` on the SSH server lacks the socket's group" },
-      { cause: 'sshd does not forward to sockets', check: '`sshd -T | grep forwarding` on the server shows "no"' },
+      { cause: 'sshd forbids forwarding', check: '`sshd -T | grep -E "(tcp|local)forwarding"` on the server shows no' },
     ],
   },
   {
@@ -114,7 +114,7 @@ export const SSH: SignatureSpec[] = [
     resolvedBy: SSH_IS_UP,
     candidates: [
       { cause: 'a reboot or low memory', check: 'on the host, `uptime` is short or `journalctl -k` shows an OOM kill' },
-      { cause: 'a firewall or NAT drops idle connections', check: '`ssh -o ServerAliveInterval=15` stays connected' },
+      { cause: 'a firewall or NAT drops idle connections', check: '`ssh -o ServerAliveInterval=15 HOST` stays up' },
       { cause: 'the command changed the network or firewall', check: "the host's console shows a changed `ip route`" },
     ],
   },

@@ -97,7 +97,7 @@ export const TERRAFORM: SignatureSpec[] = [
         cause: 'the host name does not resolve, or the SSH key is refused',
         check: '`ssh -v USER@NAME true` fails to resolve or log in; `ssh-add -l` lists the keys on offer',
       },
-      { cause: 'the script awaits a failed service', check: '`journalctl -b -p err` on the machine names the service' },
+      { cause: 'the script awaits a failed service', check: '`journalctl -b -p warning` on the machine names it' },
     ],
   },
   {
