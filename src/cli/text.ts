@@ -63,7 +63,7 @@ export function planText(plan: Plan, paint: Paint, verbose = false): string {
     ...(restarts ? [`      ${paint('yellow', `restarts ${sanitize(restarts)}`)}`] : []),
     ...details.map((line) => `      ${diffLine(line)}`),
   ]);
-  const hint = rows.length < changes.length ? ' (--verbose lists each one)' : '';
+  const hint = rows.length < changes.length ? ' (some share a line; --verbose lists each one)' : '';
   const sections = [
     summary.flatMap((line) => summaryLines(line, paint)),
     edits ? ['Edited since the last apply:', ...edits.map((line) => `  ${diffLine(line)}`)] : [],

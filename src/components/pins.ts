@@ -73,7 +73,7 @@ export function chartPins(
     observe: async () => (await readLock(clusterFile))?.components,
     diff(seen) {
       const moves = movedCharts(seen, components);
-      return moves.length > 0 ? { action: seen ? 'update' : 'create', reason: `pin ${moves.join(', ')}` } : undefined;
+      return moves.length > 0 ? { action: seen ? 'update' : 'create', reason: `pin ${moves.join('; ')}` } : undefined;
     },
     reconcile: async () =>
       writeLock(clusterFile, { pins, checksums: {}, ...(await readLock(clusterFile)), components }),

@@ -78,12 +78,12 @@ function checkPlatform(component: ComponentSpec, index: number, spec: ClusterSpe
 function unknownNeed(need: string, names: string[], path: Path): Problem[] {
   if (names.includes(need)) return [];
   const cause = `${dotted(path)} is ${JSON.stringify(need)}, and no component has that name`;
-  return [{ path, cause, fix: suggestComponent(need, names) }];
+  return [{ path, cause, fix: suggestComponent(need, names, `add ${need} to components, or remove it from needs`) }];
 }
 
-export function suggestComponent(name: string, known: string[]): string {
+export function suggestComponent(name: string, known: string[], otherwise: string): string {
   const guess = similar(name, known);
-  return guess ? `did you mean ${guess}?` : `the components are: ${known.join(', ') || 'none'}`;
+  return guess ? `did you mean ${guess}?` : otherwise;
 }
 
 function checkSource(spec: ComponentSpec, path: Path): Problem[] {
@@ -105,18 +105,19 @@ function checkSource(spec: ComponentSpec, path: Path): Problem[] {
     ...OF_PUBLISHED_CHARTS.filter((key) => !isFetched && spec[key]).map((key) => [
       key,
       'the component is not a chart from a repository',
+      ...(source === 'chart' ? ["add the chart's `repository` or, for a chart in a folder, remove this key"] : []),
     ]),
     ...(['values', 'valuesFiles', 'secretValues'] as const)
       .filter((key) => !isChart && Object.keys(spec[key]).length > 0)
       .map((key) => [key, 'the component is not a chart']),
     ...(spec.repository && spec.chart?.startsWith('oci://') ? [['repository', 'the chart is an oci:// URL']] : []),
   ];
-  return unused.map(([key = '', why]) => ({
+  return unused.map(([key = '', why, fix = 'remove it']) => ({
     code: 'key-unknown',
     path: [...path, key],
     part: 'key',
     cause: `${dotted([...path, key])} has no effect: ${why}`,
-    fix: 'remove it',
+    fix,
   }));
 }
 

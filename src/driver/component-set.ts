@@ -95,6 +95,6 @@ export function assertKnown(names: string[], components: ReleaseRef[]): void {
   const known = components.map(({ name }) => name);
   const subject = names.find((name) => !known.includes(name));
   if (subject === undefined) return;
-  const fix = suggestComponent(subject, known);
+  const fix = suggestComponent(subject, known, `the components are: ${known.join(', ') || 'none'}`);
   throw new Failure({ code: 'usage', subject, cause: 'there is no such component', fix });
 }

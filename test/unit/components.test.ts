@@ -36,6 +36,8 @@ describe('the cluster file', () => {
     ['[{ chart: . }]', /has no name/],
     ['[{ name: web, chart: bitnami/nginx }]', /needs its `repository`/],
     ['[{ name: web, chart: ., version: 1.2.3 }]', /version has no effect/],
+    ['[{ name: web, chart: bitnami/nginx, version: 1.2.3 }]', /version has no effect.*add the chart's `repository`/],
+    ['[{ use: httpbin, needs: [traefik] }]', /add traefik to components, or remove it from needs/],
     ['[{ use: httpbin, patience: 300 }]', /is not a duration/],
   ])('%s exits with 2', async (components, message) => {
     const { status, result } = await launchway(writeFiles({ 'cluster.yaml': `${HEAD}components: ${components}\n` }), [

@@ -34,7 +34,7 @@ Data loss:   none expected
   + nodes w-1, w-2  set up runtime, binaries, kubelet
   + etcd            create etcd
 
-11 changes (--verbose lists each one). Plan digest: abc`,
+11 changes (some share a line; --verbose lists each one). Plan digest: abc`,
   );
   for (const { id } of changes) expect(textOf(planOf(changes), true)).toContain(`+ ${id} `);
 });

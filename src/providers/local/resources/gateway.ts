@@ -36,7 +36,7 @@ export function gateway(context: LocalContext, image: NodeImage): Resource<Engin
   return container(context, {
     name: gatewayName(state.name),
     address: gatewayAddress(state),
-    purpose: `publish ${published.map((port) => hostPort(LOOPBACK, port)).join(', ')}`,
+    purpose: `publish the API${ports.length > 0 ? ' and platform.ports' : ''} on ${published.map((port) => hostPort(LOOPBACK, port)).join(', ')}`,
     restarts: 'the gateway container, which publishes the API and platform.ports',
     needs: [],
     image,
