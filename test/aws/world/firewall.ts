@@ -43,6 +43,14 @@ function hopLimit({ link, metadataOptions }) {
   return `iifname ${link} ip daddr ${METADATA_ADDRESS} ip ttl < ${INITIAL_TTL - hops} drop`;
 }
 
+function routeRules({ to, as, isLost }) {
+  return [
+    // The router has the pod routes of every subnet, but what goes to a gateway leaves the VPC.
+    as && `ip daddr ${to} oifname != uplink drop`,
+    `ip daddr ${to} ${isLost ? 'drop' : 'return'}`,
+  ];
+}
+
 function chainsOf(port, routes, vpc, ports) {
   const { link, privateIp, groupIds } = port;
   const isChecked = port.sourceDestCheck !== false;
@@ -57,7 +65,7 @@ function chainsOf(port, routes, vpc, ports) {
     ];
   };
   return [
-    chain(`routes_${link}`, [routes.map(({ to, isLost }) => `ip daddr ${to} ${isLost ? 'drop' : 'return'}`), 'drop']),
+    chain(`routes_${link}`, [routes.map(routeRules), 'drop']),
     chain(`from_${link}`, [
       isChecked && `ip saddr != ${privateIp} drop`,
       // Gateways translate the VPC's addresses only, so a pod's packets must be masqueraded by its node.
