@@ -205,7 +205,7 @@ test('a run that is killed during install, upgrade or uninstall is finished by t
   expect(await status()).toBe('uninstalling');
   await install();
   expect(await kubectl('get', 'namespace', 'slow', '--ignore-not-found')).toBe('');
-  expect(cluster.state).not.toHaveProperty('components');
+  expect(cluster.state.components).toEqual([]);
   expect(readFileSync(`${cluster.file}.lock`, 'utf8')).not.toContain('components');
 });
 
