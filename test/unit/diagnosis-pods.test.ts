@@ -181,3 +181,13 @@ test.each([
     },
   ]);
 });
+
+test('a killed container with a memory limit is put down to that limit, unless a probe has failed', () => {
+  const containers = [{ name: 'app', resources: { limits: { memory: '24Mi' } } }];
+  const pods = [pod({ containerStatuses: [looping('Error')] }, { containers })];
+  expect(withEvents({ pods })).toMatchObject([
+    { code: 'out-of-memory', cause: expect.stringContaining('probably for using more memory than its limit of 24Mi') },
+  ]);
+  const events = [event('Unhealthy', 'Liveness probe failed: timeout', 10)];
+  expect(withEvents({ pods, events })).toMatchObject([{ code: 'container-crashing' }]);
+});

@@ -235,3 +235,12 @@ test('a cause that is seen directly is never put down to another fault', () => {
     'route-missing cp-1',
   ]);
 });
+
+test("a socket that ss shows without an owner is not another's while the right program runs", () => {
+  const evidence = structuredClone(HEALTHY);
+  const { answers } = evidence.nodes['cp-1'];
+  answers.listeners = answers.listeners.map((line) => line.replace(/users:\(\("kubelet".*/, ''));
+  expect(diagnose(evidence)).toEqual([]);
+  answers.processes = answers.processes.filter((line) => !line.includes('kubelet'));
+  expect(diagnose(evidence)).toMatchObject([{ code: 'port-taken', subject: 'cp-1' }]);
+});

@@ -21,6 +21,8 @@ import {
 import { STARTING_SECONDS } from './static-pods.ts';
 
 const IMAGE_FAULTS = ['ErrImagePull', 'ImagePullBackOff', 'ErrImageNeverPull', 'InvalidImageName'];
+/** The exit code after SIGKILL. */
+const KILLED = 137;
 const LOOP_RESTARTS = 3;
 const RECENT_SECONDS = 600;
 /** The kubelet's longest pause before a restart is five minutes. */
@@ -135,18 +137,21 @@ function crash({ pod, container, isReady, log, input }: PodFacts): Fault | undef
   if (!isLooping && latest > RECENT_SECONDS) return undefined;
   const isOver = pod.status.phase === 'Failed';
 
-  if (exit.reason === 'OOMKilled') {
-    const limit = pod.spec.containers.find((each) => each.name === name)?.resources.limits?.memory;
+  const limit = pod.spec.containers.find((each) => each.name === name)?.resources.limits?.memory;
+  const isConfirmed = exit.reason === 'OOMKilled';
+  // containerd can miss the kernel's OOM event. Otherwise it is mostly a failed probe that has a container killed.
+  const failedProbe = warningsOf(input, pod.metadata.uid).some(({ line }) => /(Liveness|Startup) probe/.test(line));
+  if (isConfirmed || (exit.exitCode === KILLED && limit && isLooping && !failedProbe)) {
     return {
       code: 'out-of-memory',
       reason: 'out-of-memory',
-      cause: `the ${name} container was killed for using ${limit ? `more memory than its limit of ${limit}` : 'memory that the node did not have'} (${counted(count, 'restart')})`,
-      evidence: [`terminated: OOMKilled, exit code ${exit.exitCode}`, ...log.slice(-3)],
+      cause: `the ${name} container was killed${isConfirmed ? '' : ', probably'} for using ${limit ? `more memory than its limit of ${limit}` : 'memory that the node did not have'} (${counted(count, 'restart')})`,
+      evidence: [`terminated: ${exit.reason}, exit code ${exit.exitCode}`, ...log.slice(-3)],
       fix: limit
         ? "raise resources.limits.memory, or reduce the container's memory use"
         : 'set resources.requests.memory, or give the node more memory',
       crashes: { count, latest },
-      isRootCause: limit !== undefined,
+      isRootCause: isConfirmed && limit !== undefined,
       isWarning: !isLooping || isOver,
     };
   }

@@ -17,9 +17,10 @@ const ON_CONTROL_PLANES: [number, string, string][] = [
 export function portConflictsOn(view: NodeView): { kind: string; port: number; holder: string }[] {
   return [...ON_EVERY_NODE, ...(view.isControlPlane ? ON_CONTROL_PLANES : [])].flatMap(([port, kind, own]) => {
     const listener = view.listeners.get(port);
-    return listener && listener.program !== own
-      ? { kind, port, holder: `${listener.program} (process ${listener.pid})` }
-      : [];
+    if (!listener || listener.program === own) return [];
+    // ss reads the processes before the sockets, so it shows no owner for one that has just been opened or closed.
+    if (listener.pid === '0' && (view.isChanging || view.runningFor(own) !== undefined)) return [];
+    return { kind, port, holder: `${listener.program} (process ${listener.pid})` };
   });
 }
 
