@@ -91,8 +91,19 @@ export async function startStandIns({ account, dns, machines, running }) {
   };
 }
 
-async function clientsOf(account, { role, zone }) {
+async function clientsOf(account, { id, role, zone }) {
   const credentials = { ...(await account.credentialsFor(role)) };
   const config = { endpoint: account.env.AWS_ENDPOINT_URL, region: zone.slice(0, -1), credentials };
-  return { ec2: new EC2(config), elb: new ElasticLoadBalancing(config), route53: new Route53(config) };
+  const clients = { ec2: new EC2(config), elb: new ElasticLoadBalancing(config), route53: new Route53(config) };
+  // A container outlives its instance by a moment, and a terminated instance could change nothing.
+  const whileRunning =
+    (next, { commandName }) =>
+    async (request) => {
+      const isRunning = async () =>
+        (await account.instances()).some((each) => each.id === id && each.state === 'running');
+      if (/^(Describe|List|Get)/.test(commandName) || (await isRunning())) return next(request);
+      throw new Error(`${id} no longer runs`);
+    };
+  for (const client of Object.values(clients)) client.middlewareStack.add(whileRunning, { step: 'initialize' });
+  return clients;
 }
