@@ -1,3 +1,5 @@
+import { ADD_ONS, type AddOnSetting, addOnSettings } from '../config/add-ons.ts';
+import type { Pins } from '../config/pins.ts';
 import type { ClusterSpec } from '../config/schema.ts';
 import { Failure } from '../engine/finding.ts';
 import { ARCHITECTURES, type Architecture } from './image-archive.ts';
@@ -9,19 +11,25 @@ export interface MachineKind {
   architectures?: Architecture[];
   /** Launchway builds their root file system. */
   areContainers?: boolean;
+  /** Present if they can have a default StorageClass on their own disks. */
+  defaultStorage?: AddOnSetting;
 }
 
 /** The artifacts that a cluster file needs from a source. `asked` is from --arch. */
 export function needsOf(
   spec: ClusterSpec,
-  { architectures = ['amd64'], areContainers = false }: MachineKind,
-  source: Pick<Source, 'nodeRoot'>,
+  { architectures = ['amd64'], areContainers = false, defaultStorage }: MachineKind,
+  { pins, source }: { pins: Pins; source: Pick<Source, 'nodeRoot' | 'imageNames'> },
   asked: string[] = [],
 ): Needs {
+  const settings = addOnSettings(spec, pins.network.plugin, defaultStorage);
+  const addOns = ADD_ONS.filter(
+    (name) => source.imageNames[name] && (settings[name].asked ?? settings[name].isDefault),
+  );
   return {
     architectures: [...new Set(asked.length > 0 ? asked.map(architectureNamed) : architectures)],
     parts: [...(areContainers && source.nodeRoot ? BINARIES : PARTS)],
-    images: SYSTEM_IMAGES.filter((image) => image !== 'keepalived' || spec.api.vip !== undefined),
+    images: [...SYSTEM_IMAGES.filter((image) => image !== 'keepalived' || spec.api.vip !== undefined), ...addOns],
     nodeRoot: areContainers,
   };
 }

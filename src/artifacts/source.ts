@@ -1,3 +1,4 @@
+import type { AddOn } from '../config/add-ons.ts';
 import { type Step, transferReporter } from '../engine/step.ts';
 import type { Recipe } from './cache.ts';
 import type { Architecture, Layer } from './image-archive.ts';
@@ -27,12 +28,14 @@ export const SYSTEM_IMAGES = [
   'busybox',
 ] as const;
 export type SystemImage = (typeof SYSTEM_IMAGES)[number];
+export type SourceImage = SystemImage | AddOn;
+export type ImageNames = Record<SystemImage, string> & Partial<Record<AddOn, string>>;
 
 /** What one cluster needs of a source. */
 export interface Needs {
   architectures: Architecture[];
   parts: Part[];
-  images: SystemImage[];
+  images: SourceImage[];
   /** Whether its nodes are containers, which need an operating system too. */
   nodeRoot: boolean;
 }
@@ -42,10 +45,16 @@ export interface Source {
   /** As kubeadm's `imageRepository`. */
   readonly repository: string;
   /** In full and with a tag, as containerd lists them. */
-  readonly imageNames: Record<SystemImage, string>;
+  readonly imageNames: ImageNames;
   readonly versions: Record<Part, string>;
   /** The operating system of a node that is a container, with containerd in it. `id` names its content. */
-  readonly nodeRoot?: { id: string; architecture: Architecture; layer(step: Step): Promise<Layer> };
+  readonly nodeRoot?: {
+    id: string;
+    architecture: Architecture;
+    /** Whether it has Node.js and a registry. */
+    hasServices?: boolean;
+    layer(step: Step): Promise<Layer>;
+  };
   /** In place of `nodeRoot`: what the container engine builds such a system from. */
   readonly nodeBase?: NodeBase;
   /** Present if nodes can download for themselves. */
@@ -56,9 +65,9 @@ export interface Source {
   recipes(needs: Needs): Recipe[];
   part(part: Part, architecture: Architecture, step: Step): Promise<Layer>;
   /** One archive that `ctr images import` takes. */
-  images(images: SystemImage[], architecture: Architecture, step: Step): Promise<Payload>;
+  images(images: SourceImage[], architecture: Architecture, step: Step): Promise<Payload>;
   /** One image as a registry would hold it. */
-  image(image: SystemImage, architecture: Architecture, step: Step): Promise<OciImage>;
+  image(image: SourceImage, architecture: Architecture, step: Step): Promise<OciImage>;
 }
 
 /** Debian's base image, and where its packages come from. */
@@ -76,8 +85,15 @@ export interface Published {
   /** From the lock file; or else from the release's own list, fetched with `read`, and then pinned. */
   sha256Of(part: Part, architecture: Architecture, read: (url: string) => Promise<string>): Promise<string>;
   /** As `sha256:...`, once it is pinned. */
-  digestOf(image: SystemImage): string | undefined;
-  pinDigest(image: SystemImage, digest: string): void;
+  digestOf(image: SourceImage): string | undefined;
+  pinDigest(image: SourceImage, digest: string): void;
+}
+
+/** An add-on is only chosen if the source has its image. */
+export function imageNameOf({ imageNames }: Pick<Source, 'imageNames'>, image: SourceImage): string {
+  const name = imageNames[image];
+  if (name === undefined) throw new Error(`this source has no image of ${image}`);
+  return name;
 }
 
 export function tagOf(imageName: string): string {

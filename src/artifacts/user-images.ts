@@ -20,9 +20,17 @@ const MAX_INDEX_BYTES = 4 * 1024 * 1024;
 const MAX_COMPRESSION_RATIO = 100;
 const ALWAYS_ALLOWED_BYTES = 256 * 1024 * 1024;
 const SAVE_AGAIN = 'create the archive with `podman save NAME:TAG` or `docker save NAME:TAG`, plain or gzipped';
-const dockerManifest = z.array(z.object({ RepoTags: z.array(z.string()).nullish() }));
-const ociIndex = z.object({
-  manifests: z.array(z.object({ annotations: z.record(z.string(), z.string()).optional() })),
+export const dockerManifest = z.array(
+  z.object({
+    RepoTags: z.array(z.string()).nullish(),
+    Config: z.string().optional(),
+    Layers: z.array(z.string()).optional(),
+  }),
+);
+export const ociIndex = z.object({
+  manifests: z.array(
+    z.object({ digest: z.string().optional(), annotations: z.record(z.string(), z.string()).optional() }),
+  ),
 });
 
 export async function readUserArchives(paths: string[], step: Step): Promise<UserArchive[]> {
@@ -32,13 +40,13 @@ export async function readUserArchives(paths: string[], step: Step): Promise<Use
       const first = archives.find(({ names }) => names.includes(name));
       if (first?.sha256 === archive.sha256) continue;
       const cause = `the image ${name} is both in this archive and in ${first?.path}`;
-      throw invalid(archive.path, cause, 'list only one of the two archives under `artifacts.images`');
+      throw invalidArchive(archive.path, cause, 'list only one of the two archives under `artifacts.images`');
     }
   }
   return archives;
 }
 
-function invalid(subject: string, cause: string, fix = SAVE_AGAIN): Failure {
+export function invalidArchive(subject: string, cause: string, fix = SAVE_AGAIN): Failure {
   return new Failure({ code: 'image-archive-invalid', subject, cause, fix });
 }
 
@@ -47,17 +55,17 @@ async function readUserArchive(path: string, step: Step): Promise<UserArchive> {
     checksumOf(path, step.signal),
     imageNames(path, step.signal).catch((error: unknown) => {
       step.signal.throwIfAborted();
-      throw invalid(path, `the file is not a complete image archive: ${messageOf(error)}`);
+      throw invalidArchive(path, `the file is not a complete image archive: ${messageOf(error)}`);
     }),
   ]);
-  if (names.length === 0) throw invalid(path, 'the archive contains no named image, so no pod could use it');
+  if (names.length === 0) throw invalidArchive(path, 'the archive contains no named image, so no pod could use it');
   return { ...checksum, path, names, read: () => readChunks(path) };
 }
 
 /** An archive may have both indexes. containerd then goes by the OCI one. */
 async function imageNames(file: string, signal: AbortSignal): Promise<string[]> {
   const indexes = new Map<string, Buffer[]>();
-  const mostBytes = Math.max(ALWAYS_ALLOWED_BYTES, (await stat(file)).size * MAX_COMPRESSION_RATIO);
+  const mostBytes = await unpackedLimitOf(file);
   await readTar(readChunks(file), { mostBytes, signal }, ({ path, size }) => {
     const name = posix.normalize(path);
     if ((name !== 'index.json' && name !== 'manifest.json') || size >= MAX_INDEX_BYTES) return undefined;
@@ -67,16 +75,21 @@ async function imageNames(file: string, signal: AbortSignal): Promise<string[]> 
   });
   const parsed = (chunks: Buffer[]): unknown => JSON.parse(Buffer.concat(chunks).toString());
   const oci = indexes.get('index.json');
-  if (oci) {
-    return ociIndex.parse(parsed(oci)).manifests.flatMap(({ annotations = {} }) => {
-      // A reference that is only a tag names no image.
-      const reference = annotations['org.opencontainers.image.ref.name']?.match(/.*[/:@].*/)?.[0];
-      return annotations['io.containerd.image.name'] ?? reference ?? [];
-    });
-  }
+  if (oci) return ociIndex.parse(parsed(oci)).manifests.flatMap(({ annotations }) => namesIn(annotations));
   const docker = indexes.get('manifest.json');
   if (!docker) throw new Error('the archive has neither manifest.json nor index.json');
   return dockerManifest.parse(parsed(docker)).flatMap(({ RepoTags }) => RepoTags?.map(qualify) ?? []);
+}
+
+export async function unpackedLimitOf(file: string): Promise<number> {
+  return Math.max(ALWAYS_ALLOWED_BYTES, (await stat(file)).size * MAX_COMPRESSION_RATIO);
+}
+
+/** The name in the annotations of an entry of an OCI index, if there is one. */
+export function namesIn(annotations: Record<string, string> = {}): string[] {
+  // A reference that is only a tag names no image.
+  const reference = annotations['org.opencontainers.image.ref.name']?.match(/.*[/:@].*/)?.[0];
+  return [annotations['io.containerd.image.name'] ?? reference ?? []].flat();
 }
 
 /** The full name that a runtime gives a short one such as `my-app:1`. */

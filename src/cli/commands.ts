@@ -13,7 +13,7 @@ export { iamPolicy, orphans, token } from './aws-commands.ts';
 export { componentApply, componentDelete, componentList, componentRender } from './component-commands.ts';
 export { adopt, certsRotate, certsStatus, nodeReboot, nodeReplace } from './day-two-commands.ts';
 export { etcdBackup, etcdRestore } from './etcd-commands.ts';
-
+export { create, imageLoad, list, start, stop } from './local-commands.ts';
 export { completion, importFrom, init, ui } from './starting-commands.ts';
 
 export const validate = withoutProgress(async (session) => {

@@ -94,6 +94,7 @@ async function valuesOf(kind: string | undefined, file: string): Promise<Candida
     case 'file':
     case 'path':
     case 'bundle':
+    case 'images':
       return FILES;
     case 'shell':
       return plain(Object.keys(SCRIPTS));

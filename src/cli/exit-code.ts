@@ -6,7 +6,7 @@ export const CHANGES_PENDING = 3;
 const BAD_INPUT = [
   ['usage', 'confirmation-required', 'file-unreadable', 'file-too-large', 'yaml-invalid', 'path-missing'],
   ['key-unknown', 'key-missing', 'key-duplicate', 'name-duplicate', 'value-invalid', 'version-unsupported'],
-  ['cidr-invalid', 'cidr-overlap', 'control-plane-count', 'image-archive-invalid'],
+  ['cidr-invalid', 'cidr-overlap', 'control-plane-count', 'image-archive-invalid', 'image-not-found'],
   ['lock-file-invalid', 'lock-file-newer', 'import-invalid'],
 ].flat();
 

@@ -22,6 +22,11 @@ export function port(text: string): number {
   return Number(text);
 }
 
+export function count(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError('Write a whole number.');
+  return Number(text);
+}
+
 export const GLOBAL_OPTIONS = [
   new Option('-f, --file <file>', 'the cluster file').default('cluster.yaml'),
   new Option('--json', 'print one JSON event per line; the last is the result'),

@@ -1,7 +1,7 @@
 // Every command as data. The parser, the help, completion and the manual's reference are all generated from it.
 import { Option } from 'commander';
 import type * as Commands from './commands.ts';
-import { arch, dataLoss, duration, expect, list, port, region, yes } from './options.ts';
+import { arch, count, dataLoss, duration, expect, list, port, region, yes } from './options.ts';
 
 export interface Usage {
   /** The command's name, followed by its arguments. */
@@ -17,6 +17,20 @@ export interface Usage {
 /** Grouped by their heading in the help. */
 export const USAGES: Record<string, Usage[]> = {
   'Get started': [
+    {
+      syntax: 'create',
+      summary: 'create a cluster on this machine, and write its cluster file',
+      options: [
+        new Option('--name <name>', "the cluster's name (default: demo)"),
+        new Option('--kubernetes <version>', 'the version of Kubernetes, such as 1.34'),
+        new Option(
+          '--workers <count>',
+          'how many workers it has besides its control plane node (default: 0)',
+        ).argParser(count),
+      ],
+      examples: ['', '--name ci --kubernetes 1.34 --workers 2'],
+      run: 'create',
+    },
     {
       syntax: 'init [platform]',
       summary: 'write a starter cluster file; asks a few questions in a terminal',
@@ -115,6 +129,23 @@ export const USAGES: Record<string, Usage[]> = {
       summary: "check the cluster's health, with smoke tests that run pods",
       examples: [''],
       run: 'health',
+    },
+  ],
+  'Develop on this machine': [
+    { syntax: 'list', summary: "list the clusters in this machine's container engines", examples: [''], run: 'list' },
+    {
+      syntax: 'stop',
+      summary: 'stop the containers of a local cluster, and keep its data',
+      examples: [''],
+      run: 'stop',
+    },
+    { syntax: 'start', summary: 'start a stopped cluster, and verify it', examples: [''], run: 'start' },
+    { syntax: 'image', summary: 'load images on the nodes', examples: ['load my-app:dev'] },
+    {
+      syntax: 'image load <images...>',
+      summary: 'put images from the container engine, or from archives, on every node',
+      examples: ['my-app:dev', './my-app.tar ./database.tar.gz'],
+      run: 'imageLoad',
     },
   ],
   'Day-2 operations': [

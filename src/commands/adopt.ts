@@ -117,7 +117,7 @@ async function adoptCluster(
     rediscover(run, infrastructure),
   ]);
   const pins = await pinsOf(run, api, version);
-  const { banned, components, settings } = owner ? await keptState(entrance, step) : {};
+  const { addOns, banned, components, settings } = owner ? await keptState(entrance, step) : {};
   const state: State = {
     formatVersion: STATE_FORMAT_VERSION,
     name: spec.name,
@@ -128,6 +128,7 @@ async function adoptCluster(
     keys,
     etcdIdentity: identity ?? randomUUID(),
     issue: owner ? issue : FIRST_ISSUE,
+    addOns,
     banned,
     components,
     settings,

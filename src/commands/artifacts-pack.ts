@@ -19,7 +19,10 @@ export function artifactsPack(bundle: string, options: ArtifactOptions): Promise
       throw usageError('artifacts.source', 'the source is already a bundle', fix);
     }
     // With every part, so that any bundle also serves hosts.
-    const needs = { ...needsOf(run.file.spec, machineKindOf(run), source, options.architectures), parts: [...PARTS] };
+    const needs = {
+      ...needsOf(run.file.spec, machineKindOf(run), artifacts, options.architectures),
+      parts: [...PARTS],
+    };
     const components = await gatherComponents(run, artifacts);
     const bytes = await writeBundle(resolve(bundle), source, needs, run.step, components.needs).finally(() =>
       artifacts.pinChecksums(),

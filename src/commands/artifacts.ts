@@ -28,7 +28,7 @@ export function artifacts(verb: 'fetch' | 'list', options: ArtifactOptions): Pro
     const { spec } = run.file;
     const resolved = await resolveArtifacts(run);
     const { cache, source } = resolved;
-    const needs = needsOf(spec, machineKindOf(run), source, options.architectures);
+    const needs = needsOf(spec, machineKindOf(run), resolved, options.architectures);
     const boot = await providerOf(spec).artifacts?.(spec, resolved);
     const running = (await pinnedSoFar(run))?.upstream?.etcd;
     const patch = running && needsEtcdPatch(running, tagOf(source.imageNames.etcd)) ? source.etcdPatch : undefined;

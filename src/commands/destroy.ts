@@ -3,6 +3,7 @@ import type { Result } from '../engine/events.ts';
 import { substep } from '../engine/step.ts';
 import type { Consent } from '../run/consent.ts';
 import { onStoredPlatform, openDriver } from '../run/drivers.ts';
+import { withKubectlContext } from '../run/kubectl-context.ts';
 import { type Options, operate } from '../run/operate.ts';
 import type { Destroyed } from '../run/outcome.ts';
 import { removeOwned } from '../run/removal.ts';
@@ -24,7 +25,8 @@ export function destroy(options: DestroyOptions = {}): Promise<Result & Destroye
     }
     if (stored?.protect) throw protectedCluster(run);
 
-    const removal = await removeOwned({ ...teardown, name, hasState: stored !== undefined }, options, step);
+    const target = { ...withKubectlContext(teardown, name), name, hasState: stored !== undefined };
+    const removal = await removeOwned(target, options, step);
     const { changes, findings, abandoned, warnings } = removal;
     if (findings.length > 0) return { changes, findings };
     // Last, so that a destroy that is interrupted can still identify the cluster's resources.

@@ -1,6 +1,6 @@
 import { type Check, checksOf, skippedChecks } from '../diagnosis/checks.ts';
 import { diagnose } from '../diagnosis/diagnose.ts';
-import type { Evidence } from '../diagnosis/evidence.ts';
+import { type Evidence, promisesPolicies } from '../diagnosis/evidence.ts';
 import { conditionOf } from '../diagnosis/evidence-objects.ts';
 import { mergeFindings } from '../diagnosis/merge-findings.ts';
 import type { TrafficTest } from '../diagnosis/smoke-test/traffic-test.ts';
@@ -37,10 +37,11 @@ async function withSmokeTest(run: Run, driver: ClusterDriver, live: TrafficTest,
   const testable = first.cluster.nodes
     .map(({ name }) => name)
     .filter((name) => !first.nodes[name]?.faults.length && ready.some(({ metadata }) => metadata.name === name));
+  const triesPolicy = promisesPolicies(first.cluster) || Boolean(first.api?.networkPolicies?.length);
   let evidence = first;
   try {
     const trials = await substep(run.step, 'trials', 'start pods, and send traffic between them', (step) =>
-      live.run(testable, step),
+      live.run(testable, triesPolicy, step),
     );
     // While the test pods still exist.
     if (trials.some(({ fault }) => fault !== undefined)) evidence = await driver.collect(run.step);

@@ -1,6 +1,7 @@
 import { unsupported } from '../driver/cluster-driver.ts';
 import type { Result } from '../engine/events.ts';
-import { type Kubeconfig, mergeKubeconfig } from '../kube/kubeconfig.ts';
+import type { Kubeconfig } from '../kube/kubeconfig.ts';
+import { mergeKubeconfig } from '../kube/kubeconfig-file.ts';
 import { openDriver } from '../run/drivers.ts';
 import { type Options, operate } from '../run/operate.ts';
 

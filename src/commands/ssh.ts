@@ -15,6 +15,7 @@ export function ssh(
     const connection = await (await openKubeadm(run)).connection();
     const names = [...(await connection.roles(run.step)).keys()];
     if (!names.includes(node)) throw unknownNode(node, names);
+    await connection.requireStarted();
     const condition = await connection.infrastructure.condition(connection.state, node, run.step);
     if (condition !== 'running') {
       const cause = `the machine is ${condition}`;

@@ -8,9 +8,10 @@ import type { Path } from './yaml/yaml-source.ts';
 
 /** The keys whose values are paths, at any depth. */
 const PATH_KEYS =
-  /(^artifacts\.(bundle|images\[\d+\])|File|\.file|\.(values|snippet)Files\[\d+\]|^platform\.kubeconfig)$/;
+  /(^artifacts\.(bundle|images\[\d+\])|File|\.file|\.(values|snippet)Files\[\d+\]|^platform\.(kubeconfig|mounts\[\d+\]\.host))$/;
 /** These may be folders too. */
 const SOURCE_KEYS = /^components\[\d+\]\.(chart|manifests|kustomize)$/;
+const MOUNT_KEYS = /^platform\.mounts\[/;
 /** Mappings whose keys are the user's own. */
 const FREE_FORM = /(^kubernetes|\.labels|\.tags|\.statements|\.values)$/;
 
@@ -36,12 +37,13 @@ export function locatePaths(value: unknown, clusterFile: string, parent: Path = 
 
 /** Secret files are not checked until they are read: a machine that only validates need not have them. */
 export function missingFiles(paths: Located[]): Problem[] {
+  const mayBeFolder = (at: Path): boolean => [SOURCE_KEYS, MOUNT_KEYS].some((keys) => keys.test(dotted(at)));
   return paths
-    .filter(({ at, file }) => at.at(-1) !== 'file' && !(SOURCE_KEYS.test(dotted(at)) ? existsSync(file) : isFile(file)))
+    .filter(({ at, file }) => at.at(-1) !== 'file' && !(mayBeFolder(at) ? existsSync(file) : isFile(file)))
     .map(({ at, file }) => ({
       code: 'path-missing',
       path: at,
-      cause: `there is no file at ${file}`,
+      cause: `there is no file ${mayBeFolder(at) ? 'or folder ' : ''}at ${file}`,
       fix: `correct the path, which is relative to this file${at.at(-1) === 'chart' ? '; a published chart needs its `repository`' : ''}`,
     }));
 }

@@ -38,6 +38,8 @@ export const pinsSchema = z.strictObject({
       haproxy: imageTag,
       busybox: imageTag,
       keepalived: imageTag,
+      kubeNetworkPolicies: imageTag.optional(),
+      localPath: imageTag.optional(),
       debian: debianSuite,
     })
     .optional(),
@@ -62,6 +64,9 @@ const DEFAULT_PACKAGES: PackagePins = {
   coredns: '1.8.4',
 };
 
+/** A cluster whose lock file lacks these gets them too, once its file turns the add-on on. */
+export const DEFAULT_ADD_ON_TAGS = { kubeNetworkPolicies: 'v1.1.1', localPath: 'v0.0.37' };
+
 /** containerd and HAProxy are long-term branches, and runc is of the branch that this containerd is tested with. */
 const DEFAULT_UPSTREAM = {
   containerd: '2.3.6',
@@ -70,6 +75,7 @@ const DEFAULT_UPSTREAM = {
   haproxy: '3.2.22-alpine',
   busybox: '1.37.0',
   keepalived: '2.0.20',
+  ...DEFAULT_ADD_ON_TAGS,
   debian: 'trixie',
 };
 

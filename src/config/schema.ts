@@ -22,9 +22,15 @@ export const networkPlugin = z.enum(['routed', 'cilium', 'calico', 'flannel', 'n
 
 export const networkSection = z.strictObject({
   plugin: networkPlugin.optional().meta({
-    description: 'The CNI plugin. `routed` uses static routes and enforces no NetworkPolicy. `none` installs no CNI.',
+    description: 'The CNI plugin. `routed` uses static routes. `none` installs no CNI.',
     default: PINNED_DEFAULTS.plugin,
   }),
+  policyController: z
+    .enum(['kube-network-policies', 'external', 'none'])
+    .optional()
+    .describe(
+      'What enforces NetworkPolicy if the CNI plugin does not; `external` is your own. A new `routed` cluster gets kube-network-policies.',
+    ),
   podCidr: podCidr
     .optional()
     .meta({ description: 'The pod CIDR. Each node takes a /24 of it.', default: PINNED_DEFAULTS.podCidr }),

@@ -11,6 +11,7 @@ import { diskFull } from './rules/disk.ts';
 import { endpointUnreachable } from './rules/endpoint.ts';
 import { etcdAlarm, quorumLost } from './rules/etcd.ts';
 import { duplicateIdentity } from './rules/identity.ts';
+import { policyNotEnforced } from './rules/network-policy.ts';
 import { nodeNotReady } from './rules/nodes.ts';
 import { cniMissing, mtuMismatch, routeMissing } from './rules/pod-network.ts';
 import { podNotReady } from './rules/pods.ts';
@@ -31,7 +32,7 @@ export const RULES: Rule[] = [
   [certificateMissing, certificateForeign, certificateExpired, certificateNameMissing],
   [manifestMissing, staticPodRule(['etcd']), etcdAlarm, quorumLost],
   [staticPodRule(['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'api-proxy', 'floating-address'])],
-  [cniMissing, routeMissing, nodeNotReady, endpointUnreachable],
+  [cniMissing, routeMissing, nodeNotReady, endpointUnreachable, policyNotEnforced],
   [pvcUnbound, volumeStranded, podNotReady, webhookUnanswered, podRefused, smokeTestFailed, nodeUnfinished, gaps],
 ].flat();
 

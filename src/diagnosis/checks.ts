@@ -1,5 +1,5 @@
 import { judge } from './diagnose.ts';
-import type { Evidence, NodeRecord, SmokeTestResult } from './evidence.ts';
+import { type Evidence, type NodeRecord, promisesPolicies, type SmokeTestResult } from './evidence.ts';
 
 export interface Check {
   name: string;
@@ -35,6 +35,7 @@ const SMOKE_TESTS: [name: string, kind: SmokeTestResult['kind']][] = [
   ['Service connectivity', 'service'],
   ['Pod-to-pod traffic across nodes', 'pod'],
   ['Full-size packets (MTU)', 'large'],
+  ['NetworkPolicy enforcement', 'policy'],
 ];
 
 /** What `health` reports. A check that could not run is skipped, never passed. */
@@ -52,7 +53,8 @@ export function checksOf(evidence: Evidence): Check[] {
   const trials = SMOKE_TESTS.map(([name, kind]): Check => {
     const made = evidence.trials.filter((test) => test.kind === kind);
     if (made.length === 0) return { name, outcome: 'skipped' };
-    return { name, outcome: made.some(({ fault }) => fault !== undefined) ? 'failed' : 'passed' };
+    if (made.every(({ fault }) => fault === undefined)) return { name, outcome: 'passed' };
+    return { name, outcome: kind === 'policy' && !promisesPolicies(evidence.cluster) ? 'warning' : 'failed' };
   });
   return [...checks, ...trials];
 }

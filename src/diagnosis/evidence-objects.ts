@@ -83,6 +83,8 @@ export const claim = z.object({
 
 export const storageClass = z.object({ metadata, provisioner: z.string(), volumeBindingMode: text });
 
+export const networkPolicy = z.object({ metadata });
+
 export const deployment = z.object({ metadata, status: z.object({ conditions }) });
 
 export type PodRecord = z.output<typeof pod>;

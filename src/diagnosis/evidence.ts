@@ -24,6 +24,8 @@ const intent = z.object({
   /** Whether etcd has ever had a quorum. */
   isFounded: z.boolean(),
   network: z.string(),
+  /** What enforces NetworkPolicy, or `none`. Absent if that is unknown. */
+  policyController: z.string().optional(),
   /** Launchway did not create the cluster, and sees it only through its API. */
   isForeign: z.boolean(),
   /** CA certificates, as PEM. */
@@ -84,6 +86,8 @@ const api = z.object({
     )
     .optional(),
   storageClasses: z.array(storageClass).optional(),
+  /** As "namespace/name". */
+  networkPolicies: lines.optional(),
   /** Only those that cannot create pods. */
   deployments: z.array(deployment).optional(),
   /** Only those whose failurePolicy is not Ignore. */
@@ -106,7 +110,7 @@ const endpoint = z.object({
 });
 
 const test = z.object({
-  kind: z.enum(['rollout', 'start', 'dns', 'service', 'pod', 'large']),
+  kind: z.enum(['rollout', 'start', 'dns', 'service', 'pod', 'large', 'policy']),
   from: z.string(),
   to: z.string().optional(),
   /** Absent if it passed. */
@@ -146,6 +150,10 @@ export const NO_INTENT: Intent = {
   apiNames: [],
   nodes: [],
 };
+
+export function promisesPolicies({ policyController = 'none' }: Intent): boolean {
+  return policyController !== 'none';
+}
 
 export function blankEvidence(cluster: Intent): Evidence {
   return {

@@ -100,7 +100,7 @@ export async function settlePins(
   checkVersion(file, pins.kubernetes, bundle);
   // Which architectures the hosts have shows only once they are reached.
   const machines = { architectures: architecturesIn(bundle), ...machineKindOf(run) };
-  assertBundleHas(bundle, needsOf(spec, machines, bundleSource(bundle)));
+  assertBundleHas(bundle, needsOf(spec, machines, { pins, source: bundleSource(bundle) }));
   return { pins: checkPins(file, pins), bundle };
 }
 

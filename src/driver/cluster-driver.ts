@@ -51,6 +51,8 @@ export interface Teardown {
    * `abandoned` has the ids that the user has given up on: data, or a host that is unreachable.
    */
   ownedResources(step: Step, abandoned: string[]): Promise<OwnedResources>;
+  /** Values that tell this cluster's entry in a kubeconfig from that of another with the same name. */
+  kubeconfigMarks?: string[];
   /** What else Launchway has created and does not remove, in words. */
   leftBehind?(): Promise<string[]>;
 }

@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import type { Recipe } from '../artifacts/cache.ts';
 import type { Problem } from '../config/explain.ts';
 import type { ClusterSpec } from '../config/schema.ts';
+import type { Finding } from '../engine/finding.ts';
 import type { Step } from '../engine/step.ts';
 import type { Stored } from '../state/state.ts';
 import type { Artifacts } from './artifacts.ts';
@@ -10,6 +11,23 @@ import type { Layout } from './form.ts';
 import type { Platform } from './platform.ts';
 import type { Run } from './run.ts';
 import type { Starter } from './starter.ts';
+
+export interface ListedCluster {
+  name: string;
+  uid: string;
+  /** Of its machines. It is `incomplete` if it has none. */
+  status: 'running' | 'degraded' | 'stopped' | 'incomplete';
+  nodes: number;
+  running: number;
+  engine: string;
+  /** The folder of its cluster file, or the location of a remote state. */
+  createdFrom: string;
+}
+
+export interface Listing {
+  clusters: ListedCluster[];
+  findings: Finding[];
+}
 
 /** Everything about one platform. It is cheap to import: only `open` loads an SDK or reaches a network. */
 export interface Provider<Spec extends ClusterSpec = ClusterSpec> extends Platform<Spec> {
@@ -28,6 +46,8 @@ export interface Provider<Spec extends ClusterSpec = ClusterSpec> extends Platfo
   open(run: Run<Spec>): Promise<ClusterDriver>;
   /** What it downloads or builds besides Kubernetes. */
   artifacts?(spec: Spec, artifacts: Artifacts): Promise<{ recipes(): Recipe[]; files(step: Step): Promise<unknown> }>;
+  /** The clusters on this machine. It needs no cluster file. */
+  list?(step: Step): Promise<Listing>;
   iamPolicy?(spec: Spec): Promise<object>;
   /** Runs the network boot service until the run is stopped. */
   serve?(run: Run<Spec>, options: { allowDataLoss?: string[]; replace?: string[] }): Promise<never>;

@@ -4,7 +4,8 @@ import { defaultMinorOf, minorsOf } from '../config/versions.ts';
 
 /** The cluster file that `init` writes, and the browser starts from. */
 export interface Starter {
-  text(): string;
+  /** `kubernetes` is the version that the file is going to ask for. */
+  text(kubernetes?: string): string;
   /** What `init` asks, by the key that each answer sets. */
   questions: Record<string, string>;
   /** Says what `apply` will do next, and what it needs first. */
@@ -16,9 +17,8 @@ export const SCHEMA_FILE = '.launchway/cluster.schema.json';
 
 export const COUNT_QUESTIONS = { 'controlPlane.count': 'Control planes (1, 3 or 5)', 'workers.0.count': 'Workers' };
 
-const NETWORK = `  # routed is a bridge on each node and routes between them. It needs the nodes on one L2 segment and
-  # enforces no NetworkPolicy, so choose cilium or calico to isolate pods, and one of
-  # those or flannel for nodes on several subnets. none installs no CNI plugin.
+const NETWORK = `  # routed sets static routes between the nodes, which must be on one L2 segment. Choose cilium,
+  # calico or flannel for nodes on several subnets. none installs no CNI plugin.
   plugin: ${PINNED_DEFAULTS.plugin}`;
 
 /** A commented cluster file with these sections. */

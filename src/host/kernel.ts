@@ -21,8 +21,11 @@ const NEEDS: Record<KubeProxyMode, { options: string[]; release?: string }> = {
   },
 };
 
+/** kube-network-policies has new connections queued to it, and labels those that it accepts. */
+const FOR_POLICIES = ['NFT_QUEUE', 'NETFILTER_NETLINK_QUEUE', 'NF_CONNTRACK_LABELS'];
+
 /** Every kernel has NET, which tells a configuration without the others from none at all. */
-const ASKED = ['NET', ...ALWAYS, ...Object.values(NEEDS).flatMap(({ options }) => options)];
+const ASKED = ['NET', ...ALWAYS, ...FOR_POLICIES, ...Object.values(NEEDS).flatMap(({ options }) => options)];
 
 /** Prints the release, and then the options. BusyBox's shell runs it too. */
 export const KERNEL_QUESTION: Script = sh`
@@ -34,17 +37,30 @@ export function readKernel([release = '', ...lines]: string[]): Kernel {
   return { release, options: lines.flatMap((line) => /^CONFIG_(\w+)=/.exec(line)?.[1] ?? []) };
 }
 
-/** Why kube-proxy cannot run on this kernel in this mode. An unpublished configuration is assumed to be sufficient. */
+/** An unpublished configuration is assumed to be sufficient. */
+function missingOptions({ release, options }: Kernel, needed: string[]): string | undefined {
+  const lacking = needed
+    .filter((name) => options.length > 0 && !options.includes(name))
+    .map((name) => `CONFIG_${name}`);
+  return lacking.length > 0 ? `the kernel ${release} was built without ${lacking.join(', ')}` : undefined;
+}
+
+/** Why kube-network-policies cannot run on this kernel. */
+export function policyFault(kernel: Kernel): string | undefined {
+  return missingOptions(kernel, FOR_POLICIES);
+}
+
+/** Why kube-proxy cannot run on this kernel in this mode. */
 export function kernelFault({ release, options }: Kernel, mode: string): { cause: string; fix: string } | undefined {
   const needs = mode === 'nftables' || mode === 'iptables' ? NEEDS[mode] : { options: [] };
-  const lacking = [...ALWAYS, ...needs.options].filter((name) => options.length > 0 && !options.includes(name));
+  const lacking = missingOptions({ release, options }, [...ALWAYS, ...needs.options]);
   const isOld = needs.release !== undefined && isLater(needs.release, release);
-  if (!isOld && lacking.length === 0) return undefined;
+  if (!isOld && !lacking) return undefined;
   const canUseIptables = mode === 'nftables' && !kernelFault({ release, options }, 'iptables');
   return {
     cause: isOld
       ? `the kernel is ${release}, and kube-proxy's ${mode} mode needs ${needs.release}`
-      : `the kernel ${release} was built without ${lacking.map((name) => `CONFIG_${name}`).join(', ')}, which Services need in kube-proxy's ${mode} mode`,
+      : `${lacking}, which Services need in kube-proxy's ${mode} mode`,
     fix: `${canUseIptables ? 'set kubernetes.kubeProxy.mode to iptables, or ' : ''}use another kernel`,
   };
 }

@@ -48,6 +48,8 @@ export const CNI_BIN = '/opt/cni/bin';
 export const CNI_NETWORKS = '/etc/cni/net.d';
 export const CNI_FILE = `${CNI_NETWORKS}/10-launchway.conflist`;
 export const BRIDGE = 'cni0';
+/** The nftables table of kube-network-policies. */
+export const POLICY_TABLE = 'inet kube-network-policies';
 export const UNITS = '/etc/systemd/system';
 export const CONTAINERD_UNIT = `${UNITS}/containerd.service`;
 export const CONTAINERD_DROP_IN = `${UNITS}/containerd.service.d/90-launchway.conf`;

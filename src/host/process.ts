@@ -101,6 +101,23 @@ export async function runProgram(command: string[], step: Step, options: RunOpti
 
 const STOPPED_READING = ['EPIPE', 'ECONNRESET', 'ENOTCONN', 'ERR_STREAM_PREMATURE_CLOSE', 'ERR_STREAM_DESTROYED'];
 
+/** A program's standard output, for output that is large or not text. Throws at its end if the program failed. */
+export async function* outputOf(command: string[], step: Step): AsyncIterable<Buffer> {
+  const { process: child, status, stop } = start(command);
+  step.signal.addEventListener('abort', stop);
+  child.stdin.end();
+  const stderr = text(child.stderr);
+  try {
+    yield* child.stdout;
+    const outcome = { status: await status, stdout: '', stderr: await stderr };
+    step.signal.throwIfAborted();
+    if (outcome.status !== 0) throw commandFailed(command[0] ?? '', `run \`${command.map(quote).join(' ')}\``, outcome);
+  } finally {
+    step.signal.removeEventListener('abort', stop);
+    stop();
+  }
+}
+
 /** Starts a program that goes on until it is stopped. Its standard input stays open until then. */
 export function runInBackground(command: string[], options: Pick<RunOptions, 'env' | 'onErrorLine'>): Background {
   const { process: child, status, stop } = start(command, options);

@@ -66,10 +66,10 @@ export function rootOf(apiVersion: string): string {
 
 type ObjectId = Pick<KubeObject, 'apiVersion' | 'kind'> & { metadata: { name: string; namespace?: string } };
 
-/** Only for kinds whose plural ends in "s" or "ies", which includes every kind that Launchway creates itself. */
+/** Only for kinds with a regular plural, which includes every kind that Launchway creates itself. */
 export function pathOf({ apiVersion, kind, metadata }: ObjectId): string {
   const scope = metadata.namespace ? `/namespaces/${metadata.namespace}` : '';
-  return `${rootOf(apiVersion)}${scope}/${kind.toLowerCase().replace(/y$/, 'ie')}s/${metadata.name}`;
+  return `${rootOf(apiVersion)}${scope}/${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s/${metadata.name}`;
 }
 
 export function nodePath(name: string): string {
@@ -91,4 +91,14 @@ export const CORDON_NOTE = 'launchway/cordoned';
 
 export function isCordonedByUs({ metadata }: NodeObject): boolean {
   return metadata.annotations?.[CORDON_NOTE] !== undefined;
+}
+
+/** Whether `live` has all of `wanted`. Servers add defaults, and users may add fields and items. */
+export function contains(live: unknown, wanted: unknown): boolean {
+  if (typeof wanted !== 'object' || wanted === null) return live === wanted;
+  if (typeof live !== 'object' || live === null) return false;
+  if (Array.isArray(wanted)) {
+    return Array.isArray(live) && wanted.every((item) => live.some((candidate) => contains(candidate, item)));
+  }
+  return Object.entries(wanted).every(([key, value]) => contains(Reflect.get(live, key), value));
 }

@@ -12,11 +12,13 @@ import { namedNodes, type Run } from '../driver/run.ts';
 import { assertSamePlatform, readState } from '../driver/state.ts';
 import { Failure } from '../engine/finding.ts';
 import type { Step } from '../engine/step.ts';
+import type { Kernel } from '../host/kernel.ts';
 import { quote } from '../host/shell.ts';
 import { awaitsTakeover, blockerOf, isIn, type Operation } from '../state/lifecycle.ts';
 import { stateFolder } from '../state/local-store.ts';
 import { protectionOf, STATE_FORMAT_VERSION, type State } from '../state/state.ts';
 import { keepUpgradeBackup, upgradeBackupOf } from '../state/upgrade-backups.ts';
+import { chooseAddOns } from './add-ons/choose.ts';
 import { assemble } from './assemble.ts';
 import { type Cluster, namesOf } from './cluster.ts';
 import { clusterFactsOf } from './cluster-facts.ts';
@@ -77,7 +79,9 @@ export async function buildGraph(
   const { cloud } = infrastructure;
 
   const pinned = (await cloud?.pin(artifacts.pins, step)) ?? artifacts.pins;
-  const pins = await withKubeProxyMode(pinned, file.spec, stored, () => infrastructure.kernels?.(step));
+  const kernels = (): Promise<Kernel[]> | undefined => infrastructure.kernels?.(step);
+  const pins = await withKubeProxyMode(pinned, file.spec, stored, kernels);
+  const { addOns, notices } = await chooseAddOns(run, artifacts, stored, kernels);
   // New keys are kept only if preflight finds no node that could hold others.
   const [record, keys] = await Promise.all([infrastructure.decide(pins.network, step), stored?.keys ?? generateKeys()]);
   const nodes = namedNodes(run);
@@ -90,6 +94,7 @@ export async function buildGraph(
     nodes: assignSlots(nodes, stored, (node) => platform.record.isUntouched?.(record, node) ?? false),
     platform: record,
     keys,
+    addOns,
     protect: protectionOf(file.spec, stored),
   };
   const connection = new Connection(run, platform, infrastructure, state);
@@ -130,7 +135,11 @@ export async function buildGraph(
     if (!takeover) return { ...graph, resources: [identity(store, cluster)], isUnchanged: true };
     warnings.push(takeover);
   }
-  const base = [lockFile(file.path, pins), identity(store, cluster), ...withAdmission(run, infrastructure, cluster)];
+  const base = [
+    lockFile(file.path, pins),
+    identity(store, cluster, notices),
+    ...withAdmission(run, infrastructure, cluster),
+  ];
   return {
     ...graph,
     resources: withKubernetes(cluster, base, (acting) => backUpForUpgrade(connection, acting), restoration),

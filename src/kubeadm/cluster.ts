@@ -20,6 +20,8 @@ export interface Desired {
   egress: Egress;
   source: Source;
   userArchives: UserArchive[];
+  /** What enforces NetworkPolicy, or `none`. Absent if that is unknown. */
+  policyController?: string;
 }
 
 export interface Topology {

@@ -8,6 +8,7 @@ import type { Host } from '../host/host.ts';
 import { parseHostPort } from '../net/address.ts';
 import type { State } from '../state/state.ts';
 import { StateHandle } from '../state/store.ts';
+import { policyControllerOf } from './add-ons/policy-controller.ts';
 import { Access } from './control-plane/access.ts';
 import type { Infrastructure, KubeadmPlatform } from './infrastructure.ts';
 import { intentOf } from './intent.ts';
@@ -54,6 +55,11 @@ export class Connection {
     return this.infrastructure.machine(this.state, name);
   }
 
+  async requireStarted(): Promise<void> {
+    const stopped = await this.infrastructure.stopped?.(this.state, this.run.step);
+    if (stopped) throw new Failure(stopped);
+  }
+
   /** The role of each node that the state names, and then of any that a cloud has started. */
   async roles(step: Step): Promise<Map<string, string>> {
     const workers = (await this.infrastructure.cloud?.workers(this.state, step)) ?? [];
@@ -65,8 +71,10 @@ export class Connection {
     const { infrastructure, access, state, platform } = this;
     const { cloud } = infrastructure;
     const machineOf = (name: string): Machine => infrastructure.machine(state, name);
-    const intent = (pooled: string[]): Intent =>
-      intentOf(this.state, (name) => machineOf(name).address, this.apiNames, pooled, platform.features);
+    const intent = (pooled: string[]): Intent => ({
+      ...intentOf(this.state, (name) => machineOf(name).address, this.apiNames, pooled, platform.features),
+      policyController: policyControllerOf(this.run.file.spec, this.state),
+    });
     const { host = '', port } = parseHostPort(infrastructure.endpoint(state)) ?? {};
     const controlPlanes = intent([]).nodes.flatMap(({ isControlPlane, address }) => (isControlPlane ? address : []));
     const fixed = { host, port: Number(port), targets: [this.run.file.spec.api.vip ?? [], controlPlanes].flat() };

@@ -8,6 +8,8 @@ export interface Features {
   allocatesPodCidrs?: boolean;
   /** All nodes are on one machine, so the API proxies can afford frequent health checks. */
   isSingleMachine?: boolean;
+  /** Pods get routed links and no bridge, whose traffic nftables sees only with a module that a container cannot load. */
+  usesPtp?: boolean;
   /** The machines exist before the cluster does, so `doctor` can inspect them. */
   hasOwnMachines?: boolean;
 }

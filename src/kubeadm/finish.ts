@@ -7,6 +7,7 @@ import { type Step, substep } from '../engine/step.ts';
 import type { KubeadmGraph } from './build-graph.ts';
 import type { Clients, Recorded } from './cluster.ts';
 import { migrateFileChecksum } from './lifecycle/adopt/unchanged.ts';
+import type { Testable } from './smoke-test.ts';
 import { missingCniWarning, verifyCluster, withoutFailedWorkers } from './verify.ts';
 
 /** Ends an apply: records its settings, and checks that the cluster works. `wasRunning` is as of the first pass. */
@@ -40,9 +41,27 @@ async function verify(
   // A worker that failed does not stop the smoke test of the other nodes.
   const working = parent.signal.aborted ? undefined : withoutFailedWorkers(cluster, unfinished);
   if (!working) return { proved: false, findings: [] };
+  const checkEndpoint = (step: Step): Promise<Finding[]> => infrastructure.checkEndpoint(working, step);
+  const { cloudController } = cluster.settings.features;
+  return checkWorking(working, { components, cloudController, mayHaveRestarted, checkEndpoint }, parent);
+}
+
+interface Checks {
+  components: Component[];
+  cloudController?: string;
+  mayHaveRestarted: boolean;
+  checkEndpoint(this: void, step: Step): Promise<Finding[]>;
+}
+
+/** What "the cluster works" means, after any command that says so. */
+export async function checkWorking(
+  working: Testable & Pick<Recorded, 'stateHandle'>,
+  { components, cloudController, mayHaveRestarted, checkEndpoint }: Checks,
+  parent: Step,
+): Promise<Verified & { findings: Finding[] }> {
   const isNetworkless =
-    cluster.pins.network.plugin === 'none' &&
-    components.every(({ use }) => use !== undefined && use === cluster.settings.features.cloudController);
+    working.stateHandle.state.pins.network.plugin === 'none' &&
+    components.every(({ use }) => use !== undefined && use === cloudController);
   try {
     const skipped = isNetworkless ? await missingCniWarning(working, parent) : [];
     const activity = 'check that nodes are Ready and a pod on each reaches a Service by name';
@@ -51,21 +70,21 @@ async function verify(
       (await substep(parent, 'proof', activity, (step) => verifyCluster(working, mayHaveRestarted, step)));
     const purpose = 'check that the API is reachable at its endpoint';
     const [ofEndpoint] = await Promise.all([
-      substep(parent, 'endpoint', purpose, (step) => infrastructure.checkEndpoint(working, step)),
+      substep(parent, 'endpoint', purpose, checkEndpoint),
       // They were ready once, but a drain may have moved their pods since.
-      nodes && awaitInstalled(cluster, components, parent),
+      nodes && awaitInstalled(working, components, parent),
     ]);
     const findings = [...ofEndpoint, ...skipped];
     return nodes
       ? { proved: true, verified: { nodes, components: components.length }, findings }
       : { proved: false, findings };
   } catch (error) {
-    return { proved: false, findings: findingsOf(error, 'apply') };
+    return { proved: false, findings: findingsOf(error, parent.id) };
   }
 }
 
 export async function awaitInstalled(
-  { access, stateHandle }: Clients & Recorded,
+  { access, stateHandle }: Clients & Pick<Recorded, 'stateHandle'>,
   components: Component[],
   parent: Step,
 ): Promise<void> {

@@ -8,12 +8,17 @@ import type { Resource } from '../engine/resource.ts';
 import { isIn } from '../state/lifecycle.ts';
 import { protectionChange, type State } from '../state/state.ts';
 import type { StateStore } from '../state/store.ts';
+import { addOnChanges } from './add-ons/choose.ts';
 import { namesOf, type Recorded, type Topology } from './cluster.ts';
 
 const RECREATE = 'run `launchway destroy` and create a new cluster';
 
-/** The cluster's UID, keys and intended nodes, recorded before anything is created. */
-export function identity(store: StateStore, { stateHandle, nodes, recordRules }: Topology & Recorded): Resource<State> {
+/** The cluster's UID, keys and intended nodes, recorded before anything is created. `notices` are shown then. */
+export function identity(
+  store: StateStore,
+  { stateHandle, nodes, recordRules }: Topology & Recorded,
+  notices: string[] = [],
+): Resource<State> {
   return {
     id: IDENTITY_ID,
     needs: [],
@@ -30,6 +35,7 @@ export function identity(store: StateStore, { stateHandle, nodes, recordRules }:
         ...(added.length > 0 ? [`add ${added.join(', ')}`] : []),
         ...(dropped.length > 0 ? [`forget ${dropped.join(', ')}`] : []),
         ...protectionChange(stored, wanted),
+        ...addOnChanges(stored, wanted),
         ...movedPins(stored.pins, wanted.pins).map(describeMove),
         ...(isDeepStrictEqual(stored.platform, wanted.platform) ? [] : [recordRules.changeReason]),
         ...(stored.issue === wanted.issue
@@ -38,7 +44,10 @@ export function identity(store: StateStore, { stateHandle, nodes, recordRules }:
       ];
       return reasons.join('; ') || undefined;
     }),
-    reconcile: () => stateHandle.record({}),
+    async reconcile(stored, step) {
+      await stateHandle.record({});
+      if (!stored && notices.length > 0) step.emit({ type: 'notice', lines: notices });
+    },
   };
 }
 

@@ -6,7 +6,7 @@ import type { ClusterSpec } from '../config/schema.ts';
 import type { Endpoint } from '../diagnosis/collect/endpoint.ts';
 import type { Artifacts } from '../driver/artifacts.ts';
 import type { Teardown } from '../driver/cluster-driver.ts';
-import type { Finding } from '../engine/finding.ts';
+import type { Finding, FindingText } from '../engine/finding.ts';
 import type { Resource } from '../engine/resource.ts';
 import type { Limits } from '../engine/scheduler.ts';
 import type { Step } from '../engine/step.ts';
@@ -16,7 +16,7 @@ import type { AskSecret } from '../host/ssh/prompts.ts';
 import type { Replica } from '../state/fence.ts';
 import type { Revision } from '../state/revision.ts';
 import type { PlatformRecord, State } from '../state/state.ts';
-import type { Cluster } from './cluster.ts';
+import type { Clients, Cluster } from './cluster.ts';
 import type { RecordRules } from './features.ts';
 import type { Machine } from './node/machine.ts';
 import type { Node } from './node/node.ts';
@@ -77,6 +77,22 @@ export interface Cloud<Saved extends PlatformRecord = PlatformRecord> {
   notes(state: State<Saved>, step: Step): Promise<string[]>;
 }
 
+/** For `stop` and `start`. */
+export interface Power {
+  stop(step: Step): Promise<Resource[]>;
+  /** Throws if something is in the way, before any machine has started. */
+  start(step: Step): Promise<Resource[]>;
+  awaitEndpoint(clients: Clients, step: Step): Promise<void>;
+}
+
+/** An image in a container engine. */
+export interface EngineImage {
+  /** The digest of its configuration, or of its manifest. */
+  id: string;
+  /** Its archive. */
+  save(step: Step): AsyncIterable<Buffer>;
+}
+
 /** A connection to wherever machines come from. Opening one changes nothing. */
 export interface Infrastructure<Saved extends PlatformRecord = PlatformRecord>
   extends Pick<Teardown, 'ownedResources'> {
@@ -100,6 +116,12 @@ export interface Infrastructure<Saved extends PlatformRecord = PlatformRecord>
   machine(state: State<Saved>, name: string, source?: Source): Machine;
   /** The platform's own word for a node's condition, such as "running". Throws if it cannot tell. */
   condition(state: State<Saved>, name: string, step: Step): Promise<string>;
+  /** For a platform whose machines can be stopped and started. */
+  power?(state: State<Saved>): Power;
+  /** The finding for a cluster that is stopped as a whole. */
+  stopped?(state: State<Saved>, step: Step): Promise<FindingText | undefined>;
+  /** For `image load`, on a platform with a container engine. Throws if it has no such image. */
+  findImage?(name: string, step: Step): Promise<EngineImage>;
   /** Where users reach the API, as host:port. */
   endpoint(state: State<Saved>): string;
   /** Throws unless the API responds there, and returns warnings. */

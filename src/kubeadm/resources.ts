@@ -2,6 +2,8 @@ import { type Focus, focusOn } from '../diagnosis/watch.ts';
 import { kindOf, type Resource } from '../engine/resource.ts';
 import type { Limits } from '../engine/scheduler.ts';
 import { isIn } from '../state/lifecycle.ts';
+import { localPath } from './add-ons/local-path.ts';
+import { networkPolicies, policyWarning } from './add-ons/network-policies.ts';
 import { type Cluster, type Desired, ETCD_ID, type Recorded, type Topology } from './cluster.ts';
 import { controlPlanes } from './control-plane/control-plane.ts';
 import { adminAccess, kubeadmSettings, kubeProxy } from './control-plane/kubeadm-objects.ts';
@@ -59,6 +61,7 @@ export function withKubernetes(
   const onEveryNode = [containerd, binaries, images, podNetwork, apiProxy, kubelet, registration];
   const onControlPlanes = [certificates, virtualIp];
   const once = [adminAccess, kubeProxy, kubeadmSettings, backupSchedule, ...(banned ? [nodeDenylist] : [])];
+  const addOns = [networkPolicies, policyWarning, localPath];
   const patch = isUpgrade && !restoration ? etcdPatch(cluster) : [];
   const usual: Resource[] = [
     ...machines,
@@ -68,7 +71,7 @@ export function withKubernetes(
     ...patch,
     ...etcdMembers(cluster, patch.length > 0 ? [ETCD_PATCH_ID] : []),
     ...controlPlanes(cluster, restoration !== undefined),
-    ...once.map((resource) => resource(cluster)),
+    ...[...once, ...addOns].map((resource) => resource(cluster)),
     coredns(cluster, isUpgrade),
     ...(isIn(state, 'running') ? [staleNodes(cluster), endpointChains(cluster), nodeUpdates(cluster, isUpgrade)] : []),
     ...(issue ? [publishedTrust(cluster)] : []),

@@ -33,6 +33,7 @@ export interface PlatformSettings<Spec = ClusterSpec, Saved = PlatformRecord> {
   features?: Features;
   /** The SANs of the API server's certificate, given those that the file names. Without `record`, the fixed ones. */
   apiNames?(named: string[], spec: Spec, record?: Saved): string[];
+  amendSettings?(settings: Settings, spec: Spec, record: Saved): Settings;
 }
 
 export async function readSettings(spec: ClusterSpec, platform: PlatformSettings): Promise<Settings> {

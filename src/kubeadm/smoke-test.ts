@@ -14,11 +14,13 @@ import { SYSTEM_NAMESPACE } from '../kube/objects.ts';
 import type { Clients, Desired, Topology } from './cluster.ts';
 import type { Node } from './node/node.ts';
 
+export type Testable = Pick<Desired, 'source'> & Topology & Clients;
+
 const LABELS = { app: APPLY_NAME };
 export const SMOKE_TEST_SELECTOR = `app=${APPLY_NAME}`;
 
 /** Creates a pod on each node. It turns Ready once it has reached the API's Service, and another node's pod by Service name. */
-export async function startSmokeTest(cluster: Desired & Topology & Clients, step: Step): Promise<void> {
+export async function startSmokeTest(cluster: Testable, step: Step): Promise<void> {
   const { kube } = cluster.access;
   await deleteTestObjects(kube, [PODS], SMOKE_TEST_SELECTOR, step);
   await kube.apply(testService(APPLY_NAME, LABELS, { selector: LABELS, publishNotReadyAddresses: true }), step);
@@ -29,7 +31,7 @@ export function clearSmokeTest({ access }: Clients, step: Step): Promise<void> {
   return deleteTestObjects(access.kube, [SERVICES, PODS], SMOKE_TEST_SELECTOR, step);
 }
 
-function testPod({ nodes, source }: Desired & Topology, node: Node): object {
+function testPod({ nodes, source }: Testable, node: Node): object {
   const url = `http://${APPLY_NAME}.${SYSTEM_NAMESPACE}.svc.${CLUSTER_DOMAIN}:${PORT}/node`;
   const unwanted = nodes.length > 1 ? node.name : '';
   const script = sh`

@@ -1,3 +1,4 @@
+import { ADD_ONS } from '../config/add-ons.ts';
 import { CAUSE_UNKNOWN } from '../diagnosis/diagnose.ts';
 import { APPLY_NAME } from '../diagnosis/smoke-test/objects.ts';
 import { watch } from '../diagnosis/watch.ts';
@@ -19,8 +20,8 @@ import {
 import {
   type Clients,
   type Cluster,
-  type Desired,
   namesOf,
+  type Recorded,
   ROLLING_REPLACEMENT_ID,
   type Topology,
   withPooledNodes,
@@ -28,7 +29,7 @@ import {
 import { DNS_SELECTOR } from './network/coredns.ts';
 import { refillEndpointChains, refillingChains } from './network/kube-proxy-chains.ts';
 import type { Node } from './node/node.ts';
-import { clearSmokeTest, SMOKE_TEST_SELECTOR, startSmokeTest } from './smoke-test.ts';
+import { clearSmokeTest, SMOKE_TEST_SELECTOR, startSmokeTest, type Testable } from './smoke-test.ts';
 
 const START_SECONDS = 300;
 const TRAFFIC_SECONDS = 45;
@@ -47,7 +48,11 @@ export function withoutFailedWorkers(cluster: Cluster, unfinished: string[]): Cl
 }
 
 /** Waits until each node is Ready and passes the smoke test, and returns the number of nodes. */
-export async function verifyCluster(named: Cluster, mayHaveRestarted: boolean, step: Step): Promise<number> {
+export async function verifyCluster(
+  named: Testable & Pick<Recorded, 'stateHandle'>,
+  mayHaveRestarted: boolean,
+  step: Step,
+): Promise<number> {
   const onceApiResponds = <T>(probe: () => Promise<T>): Promise<T> =>
     waitFor(step, {
       subject: step.id,
@@ -66,6 +71,10 @@ export async function verifyCluster(named: Cluster, mayHaveRestarted: boolean, s
   const atLeast = cluster.nodes.length;
   await awaitPods(cluster, { awaited: 'kube-proxy', selector: 'k8s-app=kube-proxy', atLeast }, step);
   await awaitPods(cluster, { awaited: 'CoreDNS', selector: DNS_SELECTOR, atLeast: 1 }, step);
+  for (const name of named.stateHandle.state.addOns ?? []) {
+    const replicas = name === 'kube-network-policies' ? atLeast : 1;
+    await awaitPods(cluster, { awaited: name, selector: `k8s-app=${name}`, atLeast: replicas }, step);
+  }
   const test = { selector: SMOKE_TEST_SELECTOR, atLeast };
   const isRunning = ({ status }: Pod): boolean => status.phase === 'Running';
   await awaitPods(cluster, { ...test, awaited: 'smoke test pods', isDone: isRunning }, step);
@@ -81,7 +90,7 @@ export async function verifyCluster(named: Cluster, mayHaveRestarted: boolean, s
  * After the only API server restarts, a node's kube-proxy may keep routing to an evicted pod. A new Service that works
  * from every node shows that all are watching again. If it does not work, the final smoke test reports that.
  */
-export async function awaitRelisting(cluster: Desired & Topology & Clients, step: Step): Promise<void> {
+export async function awaitRelisting(cluster: Testable, step: Step): Promise<void> {
   if (cluster.controlPlanes.length > 1) return;
   const seconds = await retry(step, () => relistingSecondsLeft(cluster, step));
   if (seconds === 0) return;
@@ -126,7 +135,7 @@ export function missingCniWarning({ nodes, access }: Topology & Clients, step: S
 
 /** Deletes add-on pods in back-off: their fault may be fixed, and the kubelet could wait five minutes to retry. */
 async function retryAddOns({ access: { kube } }: Clients, step: Step): Promise<void> {
-  for (const pod of await kube.list<Pod>(systemPods('k8s-app in (kube-proxy,kube-dns)'), step)) {
+  for (const pod of await kube.list<Pod>(systemPods(`k8s-app in (kube-proxy,kube-dns,${ADD_ONS.join()})`), step)) {
     const isBackedOff = pod.status.containerStatuses?.some(
       ({ state, restartCount }) => state.waiting?.reason.endsWith('BackOff') || (state.terminated && restartCount > 1),
     );

@@ -13,6 +13,7 @@ import {
   KUBERNETES,
   NFT_TABLE,
   OWN,
+  POLICY_TABLE,
   ROUTES_SCRIPT,
   ROUTES_UNIT,
   UNITS,
@@ -73,7 +74,7 @@ interface Traces {
 
 const ROUTED: Traces = {
   links: [BRIDGE, 'kube-ipvs0'],
-  tables: [`ip ${NFT_TABLE}`, 'ip kube-proxy', 'ip6 kube-proxy', 'ip cni_hostport'],
+  tables: [`ip ${NFT_TABLE}`, 'ip kube-proxy', 'ip6 kube-proxy', 'ip cni_hostport', POLICY_TABLE],
   rules: `KUBE-|CNI-(HOSTPORT|DN|SN)|--comment ${NFT_TABLE}`,
 };
 

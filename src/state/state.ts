@@ -1,5 +1,6 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { z } from 'zod';
+import { ADD_ONS } from '../config/add-ons.ts';
 import { dotted } from '../config/explain.ts';
 import { pinsSchema } from '../config/pins.ts';
 import { Failure } from '../engine/finding.ts';
@@ -72,6 +73,8 @@ export const kubeadmStateSchema = storedSchema.extend({
   /** A node that the file no longer names stays here until it has been removed. */
   nodes: z.record(z.string(), member),
   keys,
+  /** Each stays when its key leaves the file, and when Launchway's defaults change. */
+  addOns: z.array(z.enum(ADD_ONS)).optional(),
   /** Stored in etcd as well. Once it is here, an etcd without it has lost the cluster's data. */
   etcdIdentity: z.uuid().optional(),
   /** Counts rotations and their phases. A node that has another number gets new certificates. */

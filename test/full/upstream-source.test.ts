@@ -115,7 +115,7 @@ test("containerd loads a bundle's images under upstream's names and digests, and
   });
   const findings = await withSource('hosts.yaml', async (source, spec) => {
     const { 'docker.io/library/debian:trixie-slim': _, ...expected } = mirror.digests;
-    const loaded = await imported(source, needsOf(spec, {}, source).images);
+    const loaded = await imported(source, needsOf(spec, {}, { pins: { network: { plugin: 'none' } }, source }).images);
     expect({ ...loaded, ...(await imported(source.etcdPatch, ['etcd'])) }).toEqual(expected);
   });
   expect(findings).toEqual([]);

@@ -2,6 +2,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -19,6 +20,8 @@ const START = `
   set -e
   mount --bind "$1" "$1"; cd "$1"
   for folder in proc sys dev; do mount --rbind /$folder $folder; done
+  # For the bind mounts of platform.mounts.
+  mkdir -p ".$2"; mount --bind "$2" ".$2"
   # dockerd would raise the machine's limits on keys.
   mount -o bind,ro proc/sys/kernel proc/sys/kernel
   mkdir -p old var/lib/docker
@@ -46,16 +49,21 @@ exec runc "$@"
 const CLEAR_NETWORK =
   'ip link delete docker0; iptables -P FORWARD ACCEPT; for t in filter nat; do iptables -t $t -F; iptables -t $t -X; done';
 
-/** Points DOCKER_HOST at it. */
-export async function startDocker() {
+/** Points DOCKER_HOST at it. `system` is the operating system that it reports. */
+export async function startDocker({ system } = {}) {
   const root = mkdtempSync('/var/tmp/launchway-docker.');
   execFileSync('tar', ['--extract', '--file', (await cache.file(RECIPE, 'root.tar', step)).path, '--directory', root]);
   writeFileSync(join(root, 'staging-runc'), STAGING_RUNC, { mode: 0o755 });
   mkdirSync(join(root, 'client'));
+  if (system) writeFileSync(join(root, 'usr/lib/os-release'), `PRETTY_NAME="${system}"\n`);
   const logged = `exec >"$1/dockerd.log" 2>&1; ${START}`;
-  const daemon = spawn('unshare', ['--mount', '--propagation', 'private', 'sh', '-c', logged, 'start', root], {
-    stdio: 'ignore',
-  });
+  const daemon = spawn(
+    'unshare',
+    ['--mount', '--propagation', 'private', 'sh', '-c', logged, 'start', root, tmpdir()],
+    {
+      stdio: 'ignore',
+    },
+  );
   const closed = once(daemon, 'close');
   const kill = () => void daemon.kill();
   process.once('exit', kill);

@@ -34,6 +34,15 @@ const DOCKER = {
   layer: 'application/vnd.docker.image.rootfs.diff.tar.gzip',
 };
 
+/** No package has these programs. The stand-ins start and turn Ready, and do nothing else. */
+const ADD_ON_STAND_INS = {
+  'registry.k8s.io/networking/kube-network-policies:v1.1.1': { 'bin/netpol': '#!/bin/sh\nexec sleep 1d\n' },
+  'docker.io/rancher/local-path-provisioner:v0.0.37': {
+    'usr/local/bin/local-path-provisioner': '#!/bin/sh\nexec httpd -f -p 8080 -h /www\n',
+    'www/health': '',
+  },
+};
+
 const OLDER = '1.33.4';
 const NEWER_ETCD = { etcd: '3.5.30', etcdFrom: 'forky' };
 
@@ -129,6 +138,9 @@ export async function mirrorContent({ keepalived, nodeImage, helm, older, etcdPa
     Promise.all(PARTS.map((part) => addPart(part))),
   ]);
   images.push(await imageOf('etcd', 'registry.k8s.io/etcd:3.5.32-0', sourceOf(VERSION, etcdPatch && NEWER_ETCD)));
+  for (const [name, files] of Object.entries(ADD_ON_STAND_INS)) {
+    images.push(await republish(await packages.image('busybox', ARCH, step), name, [await layerWith(files)]));
+  }
   if (catalogue) {
     const assembled = assembledImages(pinsOf('packages').packages, new Cache(cacheFolder()));
     for (const [own, official] of Object.entries(OFFICIAL_IMAGES)) {
@@ -158,9 +170,12 @@ async function etcdAdapter() {
 exec /usr/bin/etcd $(printf '%s\\n' "$@" | sed \\
   -e 's/^--feature-gates=InitialCorruptCheck/--experimental-initial-corrupt-check/' -e 's/^--watch-progress/--experimental-watch-progress/')
 `;
-  return layerOfBytes(
-    await buffer(tarOf([{ path: 'usr/local/bin/etcd', mode: 0o755, content: payloadOf(script) }]).read()),
-  );
+  return layerWith({ 'usr/local/bin/etcd': script });
+}
+
+async function layerWith(files) {
+  const entries = Object.entries(files).map(([path, text]) => ({ path, mode: 0o755, content: payloadOf(text) }));
+  return layerOfBytes(await buffer(tarOf(entries).read()));
 }
 
 function clearSigned(text) {

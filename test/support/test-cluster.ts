@@ -165,8 +165,12 @@ export class TestCluster {
     const names = this.nodes.map((node) => `${this.name}-${node}`).sort();
     const { containers, volumes, networks } = await engineContents(this.engine);
     const own = (all) => all.filter((name) => name.startsWith(this.name));
-    expect(own(containers)).toEqual([...names, `${this.name}_gateway`]);
-    expect(own(volumes)).toEqual(names);
+    const { platform } = this.document;
+    const balancer = (platform.loadBalancer ?? this.state.platform.defaults?.loadBalancer) && '_load-balancer';
+    const registry = platform.registry && '_registry';
+    const named = (...suffixes) => suffixes.filter(Boolean).map((suffix) => this.name + suffix);
+    expect(own(containers)).toEqual([...names, ...named('_gateway', balancer, registry)]);
+    expect(own(volumes)).toEqual([...names, ...named(registry)]);
     expect(own(networks)).toHaveLength(1);
     for (const node of this.nodes) {
       expect(await this.onNode(node, 'cat /etc/kubernetes/pki/ca.crt')).toBe(this.state.keys.cluster.cert.trim());

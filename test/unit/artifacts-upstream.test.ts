@@ -222,7 +222,7 @@ test('the lock file gets checksums from a fetch, holds a changed file to them, a
 
   expect([(await run('artifacts', 'list')).status, existsSync(lock)]).toEqual([0, false]);
   expect(await run('artifacts', 'fetch', '--arch', 'x86')).toMatchObject({ status: 2, codes: ['usage'] });
-  expect((await run('artifacts', 'fetch')).result).toMatchObject({ ok: true, changes: 15 });
+  expect((await run('artifacts', 'fetch')).result).toMatchObject({ ok: true, changes: 16 });
   const before = sha256('runc.amd64 first');
   expect(pinned()).toBe(`sha256:${before}`);
 

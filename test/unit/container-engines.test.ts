@@ -59,7 +59,7 @@ test("Docker's containers and networks are read like Podman's", () => {
     HostConfig: { PortBindings: { '80/tcp': [{ HostIp: '127.0.0.1', HostPort: '8080' }] } },
   };
   expect(parseObjects('container', JSON.stringify([container]))).toMatchObject([
-    { name: 'qa_gateway', labels: { a: 'b' }, status: 'running', ports: [8080] },
+    { name: 'qa_gateway', labels: { a: 'b' }, status: 'running', ports: [{ port: 8080, protocol: 'tcp' }] },
   ]);
   const networks = [
     { Name: 'none', Labels: {}, IPAM: { Config: null } },

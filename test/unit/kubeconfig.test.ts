@@ -3,7 +3,8 @@ import { lstatSync, readFileSync, statSync, symlinkSync, writeFileSync } from 'n
 import { delimiter, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
-import { kubeconfigOf, mergeKubeconfig } from '../../src/kube/kubeconfig.ts';
+import { execKubeconfig, kubeconfigOf } from '../../src/kube/kubeconfig.ts';
+import { filesWith, mergeKubeconfig, unmergeKubeconfig } from '../../src/kube/kubeconfig-file.ts';
 import { generateKeys, HOUR_MS, issueClientCertificate } from '../../src/kubeadm/pki/keys.ts';
 import { scratch } from '../support/cli.ts';
 
@@ -44,6 +45,35 @@ test.each(['clusters: [', 'just words', 'users: 3'])('a file holding %j is left 
   const path = usersFile(content);
   await expect(mergeKubeconfig(config('here:1'))).rejects.toThrow('left as it is');
   expect(readFileSync(path, 'utf8')).toBe(content);
+});
+
+test('unmerging takes renamed contexts and issued users too, and nothing of another cluster', async () => {
+  const path = usersFile(
+    '# mine\nclusters: [{ name: prod }]\nusers: [{ name: me }]\ncontexts:\n- { name: prod, context: { cluster: prod, user: me } }\n- { name: short, context: { cluster: qa, user: me } }\n',
+  );
+  for (const user of ['qa', 'auditor@qa']) {
+    await mergeKubeconfig(kubeconfigOf({ name: 'qa', endpoint: 'here:1', ca: 'ca' }, user, { cert: 'c', key: 'k' }));
+  }
+  const entry = { name: 'qa', marks: ['https://here:1'] };
+  expect(await filesWith(entry)).toEqual([path]);
+  await unmergeKubeconfig(path, entry);
+  expect(readFileSync(path, 'utf8')).toMatch(/^# mine/);
+  expect(parse(readFileSync(path, 'utf8'))).toEqual({
+    clusters: [{ name: 'prod' }],
+    users: [{ name: 'me' }],
+    contexts: [{ name: 'prod', context: { cluster: 'prod', user: 'me' } }],
+    'current-context': '',
+  });
+  expect(await filesWith(entry)).toEqual([]);
+});
+
+test('the entry of another cluster with the same name stays, and one with a token command is known by its arguments', async () => {
+  const path = usersFile('');
+  await mergeKubeconfig(execKubeconfig({ name: 'qa', server: 'https://there', caData: 'ca' }, ['token', 'qa-1a2b']));
+  const before = readFileSync(path, 'utf8');
+  await unmergeKubeconfig(path, { name: 'qa', marks: ['qa-9f9f'] });
+  expect(readFileSync(path, 'utf8')).toBe(before);
+  expect(await filesWith({ name: 'qa', marks: ['qa-1a2b'] })).toEqual([path]);
 });
 
 test("a user's name stays a name in the certificate, which expires on time", async () => {

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ADD_ONS } from '../../config/add-ons.ts';
 import { pinsSchema } from '../../config/pins.ts';
 import { OWN_IMAGES } from '../../config/well-known.ts';
 import { TOOLS } from '../components/supply.ts';
@@ -25,7 +26,7 @@ const image = z.object({ root: blob, blobs: z.array(blob) });
 
 const contents = z.object({
   parts: z.partialRecord(z.enum(PARTS), blob),
-  images: z.partialRecord(z.enum(SYSTEM_IMAGES), image),
+  images: z.partialRecord(z.enum([...SYSTEM_IMAGES, ...ADD_ONS]), image),
   etcdPatch: image.optional(),
 });
 
@@ -44,11 +45,13 @@ export const manifestSchema = z.object({
   kubernetes: pinsSchema.shape.kubernetes,
   repository: imageName,
   imageNames: z.record(z.enum(SYSTEM_IMAGES), imageName),
+  /** Of those that it has. */
+  addOnNames: z.partialRecord(z.enum(ADD_ONS), imageName).optional(),
   /** The etcd patch release that members must run before a minor upgrade. */
   etcdPatch: imageName.optional(),
   versions: z.record(z.enum(PARTS), version),
   architectures: z.partialRecord(architecture, contents),
-  nodeRoot: z.object({ id: z.string(), architecture, layer: blob }).optional(),
+  nodeRoot: z.object({ id: z.string(), architecture, hasServices: z.boolean().optional(), layer: blob }).optional(),
   components: components.optional(),
 });
 

@@ -3,7 +3,7 @@ import { allFinished } from '../../engine/settle.ts';
 import type { Checksum } from '../cache.ts';
 import { ARCHITECTURES, type Architecture } from '../image-archive.ts';
 import { ociArchive } from '../oci/image.ts';
-import type { Needs, Part, Source, SystemImage } from '../source.ts';
+import { imageNameOf, type Needs, type Part, type Source, type SourceImage } from '../source.ts';
 import type { Contents, StoredImage } from './manifest.ts';
 import type { Bundle } from './read.ts';
 
@@ -11,10 +11,10 @@ const PACK_AGAIN = 'run `launchway artifacts pack` again';
 
 /** What `artifacts pack` took from another source, under that source's names. It needs no network and no cache. */
 export function bundleSource(bundle: Bundle): Source {
-  const { repository, imageNames, versions, nodeRoot } = bundle.manifest;
+  const { repository, imageNames, addOnNames, versions, nodeRoot } = bundle.manifest;
   const source: Source = {
     repository,
-    imageNames,
+    imageNames: { ...imageNames, ...addOnNames },
     versions,
     etcdPatch: withEtcdPatch(bundle),
     nodeRoot: nodeRoot && { ...nodeRoot, layer: (step) => bundle.blob(nodeRoot.layer, step) },
@@ -26,7 +26,7 @@ export function bundleSource(bundle: Bundle): Source {
     async image(name, architecture, step) {
       const { root, blobs } = imageIn(bundle, name, architecture);
       return {
-        name: imageNames[name],
+        name: imageNameOf(source, name),
         root: await bundle.blob(root, step),
         blobs: await allFinished(blobs.map((blob) => bundle.blob(blob, step))),
       };
@@ -82,7 +82,7 @@ function partIn(bundle: Bundle, name: Part, architecture: Architecture): Checksu
   return blob;
 }
 
-function imageIn(bundle: Bundle, name: SystemImage, architecture: Architecture): StoredImage {
+function imageIn(bundle: Bundle, name: SourceImage, architecture: Architecture): StoredImage {
   const image = contentsFor(bundle, architecture, `${name} image`).images[name];
   if (image) return image;
   const setting = name === 'keepalived' ? ', with a cluster file that sets `api.vip`' : '';

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { open, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
+import { ADD_ONS } from '../../config/add-ons.ts';
 import { bringsNewEtcd } from '../../config/versions.ts';
 import { writingTo } from '../../engine/disk.ts';
 import { Failure, ignoreMissing } from '../../engine/finding.ts';
@@ -10,7 +11,7 @@ import { sha256 } from '../../host/files.ts';
 import type { Checksum } from '../cache.ts';
 import type { Architecture, Layer } from '../image-archive.ts';
 import type { OciImage } from '../oci/image.ts';
-import { type Needs, type Source, withProgress } from '../source.ts';
+import { type Needs, type Source, SYSTEM_IMAGES, withProgress } from '../source.ts';
 import { type Payload, payloadOf, tarOf } from '../tar.ts';
 import {
   BUNDLE_FORMAT,
@@ -95,19 +96,21 @@ async function bundleOf(source: Source, needs: Needs, step: Step, components?: C
   };
 
   const { repository, imageNames, versions, nodeRoot } = source;
+  const addOns = ADD_ONS.filter((name) => needs.images.includes(name));
   const manifest: Manifest = {
     formatVersion: BUNDLE_FORMAT,
     kubernetes: versions.kubeadm,
     repository,
-    imageNames,
+    imageNames: Object.fromEntries(SYSTEM_IMAGES.map((name) => [name, imageNames[name]])) as Manifest['imageNames'],
+    addOnNames: addOns.length > 0 ? Object.fromEntries(addOns.map((name) => [name, imageNames[name]])) : undefined,
     etcdPatch: patch?.imageNames.etcd,
     versions,
     architectures: {},
   };
   for (const architecture of needs.architectures) manifest.architectures[architecture] = await contentsOf(architecture);
   if (needs.nodeRoot && nodeRoot) {
-    const { id, architecture } = nodeRoot;
-    manifest.nodeRoot = { id, architecture, layer: keep(await nodeRoot.layer(step)) };
+    const { id, architecture, hasServices } = nodeRoot;
+    manifest.nodeRoot = { id, architecture, hasServices, layer: keep(await nodeRoot.layer(step)) };
   }
   if (components) manifest.components = await packComponents(components, needs.architectures, keep, step);
   const text = `${JSON.stringify(manifest, null, 2)}\n`;

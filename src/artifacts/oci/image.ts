@@ -84,10 +84,10 @@ export async function ociArchive(images: OciImage[]): Promise<Payload> {
   ]);
 }
 
-function describe({ sha256, size }: Layer, type: string): Descriptor & { mediaType: string } {
+export function describe({ sha256, size }: Layer, type: string): Descriptor & { mediaType: string } {
   return { mediaType: type, digest: `sha256:${sha256}`, size };
 }
 
-async function documentIn(blob: Layer): Promise<Document> {
+export async function documentIn(blob: Layer): Promise<Document> {
   return documentSchema.parse(JSON.parse((await buffer(blob.read())).toString()));
 }

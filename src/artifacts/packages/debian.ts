@@ -13,6 +13,8 @@ import { runPackageTool } from './client.ts';
 export const NODE_PACKAGES = [
   ['systemd', 'systemd-sysv', 'dbus', 'procps', 'iproute2', 'nftables', 'iptables', 'socat', 'dnsmasq-base'],
   ['containerd', 'runc', 'containernetworking-plugins', 'ca-certificates', 'haproxy', 'netbase'],
+  // The load balancer and the registry of platform `local`.
+  ['nodejs', 'docker-registry'],
 ].flat();
 const IMAGE_PACKAGES = ['etcd-server', 'etcd-client', 'busybox-static', 'catatonit'];
 

@@ -13,14 +13,14 @@ import {
   THIS_ARCHITECTURE,
 } from '../image-archive.ts';
 import { ociImageOf } from '../oci/image.ts';
-import { BINARIES, type Part, type Source, type SystemImage } from '../source.ts';
+import { BINARIES, imageNameOf, type Part, type Source, type SourceImage } from '../source.ts';
 import { condaRecipe } from './conda.ts';
 import { debianRecipe, etcdRecipe, keepalivedRecipe } from './debian.ts';
 import { iptablesRecipe } from './iptables.ts';
 import { runtimeRecipe } from './runtime.ts';
 
 /** The layers of each image. Each comes from the recipe that names it, or else from Debian. */
-const LAYERS: Record<SystemImage, string[]> = {
+const LAYERS: Partial<Record<SourceImage, string[]>> = {
   pause: ['busybox'],
   busybox: ['busybox'],
   etcd: ['etcd'],
@@ -36,7 +36,7 @@ const LAYERS: Record<SystemImage, string[]> = {
 /** Not upstream's repository, because these are not upstream's images. */
 export const REPOSITORY = 'localhost/launchway';
 
-const ENTRYPOINTS: Partial<Record<SystemImage, string[]>> = { pause: ['/pause'], coredns: ['coredns'] };
+const ENTRYPOINTS: Partial<Record<SourceImage, string[]>> = { pause: ['/pause'], coredns: ['coredns'] };
 const KUBERNETES_LAYERS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'kube-proxy'];
 
 /** Binaries from Debian and conda-forge, and images assembled from them here. */
@@ -59,9 +59,9 @@ export function packagesSource(version: string, pins: PackagePins, cache: Cache)
   const recipeOfPart = (part: Part): Recipe => (BINARIES.some((name) => name === part) ? kubernetes : runtime);
   const layer = async (name: string, step: Step): Promise<Layer> =>
     layerOf(await cache.file(recipeOf(name), `${name}.tar`, step));
-  const assemble = async (image: SystemImage, step: Step): Promise<Image> => ({
-    name: source.imageNames[image],
-    layers: await allFinished(LAYERS[image].map((name) => layer(name, step))),
+  const assemble = async (image: SourceImage, step: Step): Promise<Image> => ({
+    name: imageNameOf(source, image),
+    layers: await allFinished((LAYERS[image] ?? []).map((name) => layer(name, step))),
     entrypoint: ENTRYPOINTS[image],
   });
 
@@ -87,11 +87,11 @@ export function packagesSource(version: string, pins: PackagePins, cache: Cache)
       runc: pins.debian,
       'cni-plugins': pins.debian,
     },
-    nodeRoot: { id: debian.key, architecture, layer: (step) => layer('root', step) },
+    nodeRoot: { id: debian.key, architecture, hasServices: true, layer: (step) => layer('root', step) },
     recipes(needs) {
       for (const each of needs.architectures) assertNativeArchitecture(each);
       const ofParts = needs.parts.map(recipeOfPart);
-      const ofImages = needs.images.flatMap((image) => LAYERS[image].map(recipeOf));
+      const ofImages = needs.images.flatMap((image) => LAYERS[image]?.map(recipeOf) ?? []);
       const base = needs.nodeRoot || ofParts.includes(runtime) ? [debian] : [];
       return [...new Set([...base, ...ofParts, ...ofImages])];
     },

@@ -1,7 +1,7 @@
-import type { UpstreamPins } from '../../config/pins.ts';
+import { DEFAULT_ADD_ON_TAGS, type UpstreamPins } from '../../config/pins.ts';
 import type { ClusterSpec } from '../../config/schema.ts';
 import type { Architecture } from '../image-archive.ts';
-import type { Part, Program, SystemImage } from '../source.ts';
+import type { Part, Program, SourceImage } from '../source.ts';
 
 // Where each project publishes what, and under which name.
 
@@ -60,7 +60,8 @@ export function sha256In(list: string, { url }: Release): string | undefined {
   return named?.[1] ?? /^[\da-f]{64}$/.exec(list.trim())?.[0];
 }
 
-export function imageNamesOf(kubernetes: string, pins: UpstreamPins): Record<SystemImage, string> {
+export function imageNamesOf(kubernetes: string, pins: UpstreamPins): Record<SourceImage, string> {
+  const { kubeNetworkPolicies, localPath } = { ...DEFAULT_ADD_ON_TAGS, ...pins };
   return {
     pause: `${REPOSITORY}/pause:${pins.pause}`,
     etcd: `${REPOSITORY}/etcd:${pins.etcd}`,
@@ -72,6 +73,8 @@ export function imageNamesOf(kubernetes: string, pins: UpstreamPins): Record<Sys
     haproxy: `docker.io/library/haproxy:${pins.haproxy}`,
     busybox: `docker.io/library/busybox:${pins.busybox}`,
     keepalived: `docker.io/osixia/keepalived:${pins.keepalived}`,
+    'kube-network-policies': `${REPOSITORY}/networking/kube-network-policies:${kubeNetworkPolicies}`,
+    'local-path-provisioner': `docker.io/rancher/local-path-provisioner:${localPath}`,
   };
 }
 

@@ -7,6 +7,7 @@ import { EVENT_SELECTORS } from '../events.ts';
 import type { ApiRecord } from '../evidence.ts';
 import * as objects from '../evidence-objects.ts';
 import { conditionOf, isWorking, keyOf, type PodRecord, troubledContainer } from '../evidence-objects.ts';
+import { isOfHealth } from '../smoke-test/objects.ts';
 import { readLogsThroughApi, withLogs } from './pod-logs.ts';
 import { LOG_ENDS, tolerant } from './questions.ts';
 import { collectStrandedVolumes } from './volumes.ts';
@@ -38,12 +39,13 @@ export async function collectApi(
       return kept;
     });
 
-  const [nodes, pods, events, claims, storageClasses, deployments, webhooks] = await Promise.all([
+  const [nodes, pods, events, claims, storageClasses, policies, deployments, webhooks] = await Promise.all([
     list('/api/v1/nodes', objects.node),
     list('/api/v1/pods?fieldSelector=status.phase!%3DSucceeded', objects.pod, isNoteworthy),
     Promise.all(EVENT_SELECTORS.map((selector) => list(`/api/v1/events?fieldSelector=${selector}`, objects.event))),
     list('/api/v1/persistentvolumeclaims', objects.claim, ({ status }) => status.phase !== 'Bound'),
     list('/apis/storage.k8s.io/v1/storageclasses', objects.storageClass),
+    list('/apis/networking.k8s.io/v1/networkpolicies', objects.networkPolicy, (each) => !isOfHealth(each)),
     list(
       '/apis/apps/v1/deployments',
       objects.deployment,
@@ -65,6 +67,7 @@ export async function collectApi(
     claims,
     strandedVolumes,
     storageClasses,
+    networkPolicies: policies?.map(keyOf),
     deployments,
     webhooks,
     admission,

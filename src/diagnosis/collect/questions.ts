@@ -1,6 +1,7 @@
 import { CERTIFICATE_QUESTION } from '../../host/certificates.ts';
 import {
   API_PROXY,
+  BRIDGE,
   CNI_NETWORKS,
   COMPONENTS,
   ETCD_DATA,
@@ -44,7 +45,7 @@ export const HOST_QUESTIONS: Record<string, Script> = {
     echo machine-id "$(cat /etc/machine-id)"
     systemd-detect-virt --container --quiet || echo product_uuid "$(cat /sys/class/dmi/id/product_uuid)"`,
   disks: sh`${WITH_TIMEOUT} df -k --output=avail,itotal,iavail,target /etc /opt /var/log /var/lib /var/lib/containerd ${[KUBELET_HOME, ETCD_DATA]}`,
-  links: sh`ip -oneline link show | grep -v 'veth.*master'`,
+  links: sh`ip -oneline link show | grep -vE '^[0-9]+: veth[0-9a-f]{8}@'`,
   ownAddresses: sh`ip -4 -oneline address show`,
   listeners: sh`ss --listening --tcp --numeric --processes --no-header`,
   owner: sh`cat ${OWN}/cluster`,
@@ -55,6 +56,8 @@ export const NODE_QUESTIONS: Record<string, Script> = {
   lock: sh`[ ! -e ${NODE_LOCK} ] || flock --shared --nonblock ${NODE_LOCK} true || echo held`,
   routes: sh`ip -4 route show`,
   forwarding: sh`cat /proc/sys/net/ipv4/ip_forward`,
+  tables: sh`${WITH_TIMEOUT} nft list tables`,
+  bridgeFilter: sh`[ ! -e /sys/class/net/${BRIDGE} ] || cat /proc/sys/net/bridge/bridge-nf-call-iptables || echo 0`,
   // A user's pod may run an etcd too, but in a network of its own.
   processes: sh`ps -o etimes=,comm= -p "$(pgrep -d, --ns $$ --nslist net '^(kube|etcd$|containerd$|haproxy$|keepalived$)')"`,
   files: sh`find ${[MANIFESTS, RECEIPTS, CNI_NETWORKS, PKI]} -type f -size +0 -printf '%Ts %p\\n'`,

@@ -13,10 +13,12 @@ export const nodeUnreachable: Rule = {
   code: 'node-down',
   meaning: "A node's machine is stopped or gone",
   layer: 'access',
-  find: ({ platform, nodes }) => [
+  find: ({ cluster, platform, nodes }) => [
     ...platform.map((found) => relay(found, `${found.code === 'node-down' ? 'machine' : 'setting'}/${found.subject}`)),
     ...Object.entries(nodes).flatMap(([name, { faults }]) => {
-      const isKnownDown = platform.some(({ code, subject }) => code === 'node-down' && subject === name);
+      const isKnownDown = platform.some(
+        ({ code, subject }) => code === 'node-down' && [name, cluster.name].includes(subject),
+      );
       return isKnownDown ? [] : faults.map((found) => relay(found, `machine/${name}`));
     }),
   ],

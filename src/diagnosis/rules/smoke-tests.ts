@@ -2,7 +2,7 @@ import type { SmokeTestResult } from '../evidence.ts';
 import type { Rule } from '../rule.ts';
 
 /** For each smoke test, lowest layer first: the code, cause and fix of its failure. */
-const WORDING: Record<SmokeTestResult['kind'], [code: string, cause: string, fix: string]> = {
+const WORDING: Record<Exclude<SmokeTestResult['kind'], 'policy'>, [code: string, cause: string, fix: string]> = {
   start: [
     'trial-failed',
     'a smoke test pod does not start on this node',
@@ -40,7 +40,7 @@ export const smokeTestFailed: Rule = {
   sees: 'effect',
   find: ({ trials }) =>
     trials
-      .filter(({ fault }) => fault !== undefined)
+      .flatMap(({ kind, ...test }) => (kind !== 'policy' && test.fault !== undefined ? { kind, ...test } : []))
       .toSorted((a, b) => KINDS.indexOf(a.kind) - KINDS.indexOf(b.kind))
       .map(({ kind, from, to, fault = '' }) => {
         const [code, cause, fix] = WORDING[kind];

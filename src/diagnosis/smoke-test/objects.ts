@@ -11,6 +11,9 @@ export const APPLY_NAME = 'launchway-trial';
 /** Labels the objects that `health` creates. The value names the run. */
 export const HEALTH_LABEL = 'launchway/health';
 
+/** Their names begin with this. */
+export const HEALTH_NAME = 'launchway-health';
+
 export const PODS = `/api/v1/namespaces/${SYSTEM_NAMESPACE}/pods`;
 export const SERVICES = `/api/v1/namespaces/${SYSTEM_NAMESPACE}/services`;
 
@@ -41,6 +44,10 @@ export function testPodSpec(image: string, script: Script, readinessProbe?: obje
 
 export function isSmokeTestPod({ metadata: { namespace, labels = {} } }: Pod): boolean {
   return namespace === SYSTEM_NAMESPACE && (labels.app === APPLY_NAME || HEALTH_LABEL in labels);
+}
+
+export function isOfHealth({ metadata }: { metadata: { namespace: string; name: string } }): boolean {
+  return metadata.namespace === SYSTEM_NAMESPACE && metadata.name.startsWith(HEALTH_NAME);
 }
 
 export function selected(collection: string, selector: string): string {

@@ -11,6 +11,7 @@ import type { SmokeTestResult } from '../evidence.ts';
 import {
   deleteTestObjects,
   HEALTH_LABEL,
+  HEALTH_NAME,
   type Labels,
   PODS,
   PORT,
@@ -33,6 +34,8 @@ const MOST_PEERS = 4;
 const APPS = `/apis/apps/v1/namespaces/${SYSTEM_NAMESPACE}`;
 /** Owners come first, or they would recreate their deleted pods. */
 const COLLECTIONS = [`${APPS}/deployments`, `${APPS}/replicasets`, SERVICES, PODS];
+const POLICIES = `/apis/networking.k8s.io/v1/namespaces/${SYSTEM_NAMESPACE}/networkpolicies`;
+const LOOK_UP = sh`nslookup -type=a ${`kubernetes.default.svc.${CLUSTER_DOMAIN}`}`;
 
 export interface TestPod {
   node: string;
@@ -51,7 +54,8 @@ export class TrafficTest {
   readonly #kube: KubeClient;
   readonly #image: string;
   readonly #enter: ExecInPod;
-  readonly #name = `launchway-health-${randomUUID().slice(0, 8)}`;
+  readonly #name = `${HEALTH_NAME}-${randomUUID().slice(0, 8)}`;
+  #collections = COLLECTIONS;
 
   constructor(kube: KubeClient, image: string, enter: ExecInPod) {
     this.#enter = enter;
@@ -59,7 +63,7 @@ export class TrafficTest {
     this.#image = image;
   }
 
-  async run(nodes: string[], step: Step): Promise<SmokeTestResult[]> {
+  async run(nodes: string[], triesPolicy: boolean, step: Step): Promise<SmokeTestResult[]> {
     const trials: SmokeTestResult[] = [];
     const attempt = async <T>(test: SmokeTestResult, work: () => Promise<T>): Promise<T | undefined> => {
       const [outcome] = await Promise.allSettled([work()]);
@@ -79,19 +83,22 @@ export class TrafficTest {
         return this.#tryTraffic(from, peers, service, step);
       }),
     );
-    return [...trials, ...traffic.flat()];
+    const results = [...trials, ...traffic.flat()];
+    // With any other fault, a request that fails would prove nothing.
+    const isSound = results.every(({ fault }) => fault === undefined);
+    return triesPolicy && isSound ? [...results, ...(await this.#tryDenyRule(servers, step))] : results;
   }
 
   /** Deletes this run's objects, and those that a killed run left behind. */
   async clear(step: Step): Promise<void> {
     const runs = new Set([this.#name]);
-    for (const collection of COLLECTIONS) {
+    for (const collection of this.#collections) {
       for (const { metadata } of await this.#kube.list<KubeObject>(selected(collection, HEALTH_LABEL), step)) {
         const isStale = Date.now() - Date.parse(metadata.creationTimestamp ?? '') > LIFE_SECONDS * 1000;
         if (isStale) runs.add(metadata.labels?.[HEALTH_LABEL] ?? this.#name);
       }
     }
-    await deleteTestObjects(this.#kube, COLLECTIONS, `${HEALTH_LABEL} in (${[...runs].join(',')})`, step);
+    await deleteTestObjects(this.#kube, this.#collections, `${HEALTH_LABEL} in (${[...runs].join(',')})`, step);
   }
 
   #labels(role: string): Labels {
@@ -145,6 +152,29 @@ export class TrafficTest {
     return waitFor(step, { subject, awaited, seconds: START_SECONDS, intervalMs: 500, probe });
   }
 
+  /** The policy selects only this run's pods. It holds once two lookups in a row have failed. */
+  async #tryDenyRule(servers: TestPod[], step: Step): Promise<SmokeTestResult[]> {
+    this.#collections = [...COLLECTIONS, POLICIES];
+    const spec = { podSelector: { matchLabels: this.#labels('Pod') }, policyTypes: ['Egress'] };
+    await this.#kube.apply(
+      testObject('networking.k8s.io/v1', 'NetworkPolicy', this.#name, this.#labels('Policy'), spec),
+      step,
+    );
+    const script = sh`
+      end=$(($(date +%s) + ${TRAFFIC_SECONDS}))
+      while { timeout 1 ${LOOK_UP} || timeout 2 ${LOOK_UP}; } >/dev/null 2>&1; do
+        [ $(date +%s) -lt $end ] || exit 0
+        sleep 0.3
+      done; echo denied`;
+    const fault = `DNS lookups still succeed ${TRAFFIC_SECONDS} s after the policy was created`;
+    return Promise.all(
+      servers.map(async (from): Promise<SmokeTestResult> => {
+        const isDenied = (await this.#enter(from, script, step)).includes('denied');
+        return { kind: 'policy', from: from.node, fault: isDenied ? undefined : fault };
+      }),
+    );
+  }
+
   async #tryTraffic(
     from: TestPod,
     peers: TestPod[],
@@ -154,7 +184,7 @@ export class TrafficTest {
     const get = (address: string, file: string): Script =>
       sh`wget -q -O /dev/null ${`http://${address}:${PORT}/${file}`}`;
     const wanted: TrafficProbe[] = [
-      [{ kind: 'dns' }, sh`nslookup -type=a ${`kubernetes.default.svc.${CLUSTER_DOMAIN}`}`],
+      [{ kind: 'dns' }, LOOK_UP],
       ...(service ? [[{ kind: 'service' }, get(service, 'small')] satisfies TrafficProbe] : []),
       ...peers.flatMap(({ node: to, address }): TrafficProbe[] => [
         [{ kind: 'pod', to }, get(address, 'small')],

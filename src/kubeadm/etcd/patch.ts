@@ -4,7 +4,7 @@ import { reconcileOnce } from '../../engine/execute.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { allFinished } from '../../engine/settle.ts';
 import type { Step } from '../../engine/step.ts';
-import { type Cluster, type Desired, ETCD_ID, type Topology } from '../cluster.ts';
+import { type Cluster, type Desired, ETCD_ID, type Recorded, type Topology } from '../cluster.ts';
 import { respondsSoon } from '../control-plane/rollout.ts';
 import { images } from '../node/images.ts';
 import type { Node } from '../node/node.ts';
@@ -33,7 +33,7 @@ async function membersBehind(cluster: Desired & Topology, step: Step): Promise<M
 }
 
 /** For before an upgrade begins, so that an unavailable image leaves the cluster as it was. */
-export async function stageEtcdPatch(cluster: Desired & Topology, step: Step): Promise<void> {
+export async function stageEtcdPatch(cluster: Desired & Topology & Recorded, step: Step): Promise<void> {
   const source = cluster.source.etcdPatch;
   if (!source) return;
   const behind = await membersBehind(cluster, step);

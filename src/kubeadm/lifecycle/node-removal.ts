@@ -17,7 +17,7 @@ import { leaveEtcd, pollVoters, quorumLoss, quorumRefusal } from '../etcd/member
 import { COREDNS_ID } from '../network/coredns.ts';
 import type { Node } from '../node/node.ts';
 import { isWithin } from '../volumes/host-paths.ts';
-import { arrivalOf, describeVolumes, type TiedVolume, tiedVolumes } from '../volumes/tied-volumes.ts';
+import { arrivalOf, describeVolumes, isShared, type TiedVolume, tiedVolumes } from '../volumes/tied-volumes.ts';
 import { dropVolumeNote } from '../volumes/volume-notes.ts';
 import { drain, drainBlocked, podsOn } from './drain.ts';
 import { nodeDenylist } from './node-denylist.ts';
@@ -82,7 +82,7 @@ export function nodeRemoval(
       const unreachable = await whyUnreachable(node, step);
       if (!isBootstrapped) return { unreachable, volumes: [] };
       const [volumes, loss] = await Promise.all([
-        volumesLostWith(cluster, name, step),
+        volumesLostWith(cluster, node, step),
         quorumWithout(cluster, node, step),
       ]);
       return { unreachable, volumes, quorumLoss: loss };
@@ -180,12 +180,14 @@ async function deleteNode(kube: KubeClient, name: string, step: Step): Promise<v
 /** Judged with all the nodes that leave in this run gone, and all that the file names there. */
 async function volumesLostWith(
   { access, nodes, leaving }: Topology & Clients,
-  name: string,
+  { name, machine }: Node,
   step: Step,
 ): Promise<TiedVolume[]> {
   const names = [...new Set([name, ...namesOf(leaving)])];
   const arriving = nodes.map(({ spec }) => arrivalOf(spec));
-  return (await tiedVolumes(access.kube, names, arriving, step)).filter(({ node }) => node === name);
+  const shared = (await machine.sharedPaths?.(step)) ?? [];
+  const tied = await tiedVolumes(access.kube, names, arriving, step);
+  return tied.filter((volume) => volume.node === name && !isShared(volume, shared));
 }
 
 /** Resetting a host empties only Kubernetes' own folders. */

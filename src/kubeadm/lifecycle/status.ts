@@ -23,12 +23,15 @@ export async function statusOf(connection: Connection): Promise<{ cluster: Clust
       return UNREACHABLE;
     });
   const { kube } = connection.access;
+  const stopped = await infrastructure.stopped?.(state, run.step);
   const [conditions, objects, stateFindings] = await Promise.all([
     Promise.all([...roles.keys()].map(conditionOf)),
-    kube
-      .list<NodeObject>('/api/v1/nodes', run.step)
-      .catch((error: unknown) => void apiFindings.push(...findingsOf(error, 'API'))),
-    stateFaults(connection),
+    stopped
+      ? undefined
+      : kube
+          .list<NodeObject>('/api/v1/nodes', run.step)
+          .catch((error: unknown) => void apiFindings.push(...findingsOf(error, 'API'))),
+    stopped ? [] : stateFaults(connection),
   ]);
 
   const nodes = [...roles].map(([name, role], index): NodeStatus => {
@@ -51,7 +54,7 @@ export async function statusOf(connection: Connection): Promise<{ cluster: Clust
     lastBackup: newerBackup(state, job),
     notes: notes.length > 0 ? notes : undefined,
   };
-  const ofNodes = [...distinct(machineFindings), ...nodes.flatMap(nodeFindings)];
+  const ofNodes = stopped ? [finding(stopped)] : [...distinct(machineFindings), ...nodes.flatMap(nodeFindings)];
   return { cluster, findings: [...stateFindings, ...ofNodes, ...apiFindings, ...failingBackups(job)] };
 }
 

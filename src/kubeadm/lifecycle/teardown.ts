@@ -4,10 +4,12 @@ import { DEFAULT_BACKUP_FOLDER } from '../../config/sections/maintenance.ts';
 import type { Teardown } from '../../driver/cluster-driver.ts';
 import type { Run } from '../../driver/run.ts';
 import { protectedCluster } from '../../driver/state.ts';
+import { tryOrUndefined } from '../../engine/lenient.ts';
 import type { State } from '../../state/state.ts';
 import { upgradeBackupsOf } from '../../state/upgrade-backups.ts';
 import { checkReplicas, replicasOf } from '../fencing.ts';
 import type { Infrastructure, KubeadmPlatform } from '../infrastructure.ts';
+import { trusted } from '../pki/trust.ts';
 
 /** Throws if this state may not act on the cluster. */
 export async function teardownOf(
@@ -25,8 +27,16 @@ export async function teardownOf(
   if (!state && fence.revision?.protect) throw protectedCluster(run, false);
   return {
     ownedResources: (asking, abandoned) => infrastructure.ownedResources(asking, abandoned),
+    kubeconfigMarks: state && kubeconfigMarks(infrastructure, state),
     leftBehind: () => leftBehind(run, state),
   };
+}
+
+/** Either alone can be out of date: the CA after a rotation, and the endpoint after an edit. */
+function kubeconfigMarks(infrastructure: Infrastructure, state: State): string[] {
+  // A first apply may have ended before there was an endpoint.
+  const endpoint = tryOrUndefined(() => infrastructure.endpoint(state));
+  return [Buffer.from(trusted(state, 'cluster')).toString('base64'), ...(endpoint ? [`https://${endpoint}`] : [])];
 }
 
 async function leftBehind({ file, fence }: Run, stored: State | undefined): Promise<string[]> {

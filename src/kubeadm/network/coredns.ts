@@ -1,8 +1,9 @@
-import { CONTROL_PLANE_ROLE, RBAC } from '../../config/well-known.ts';
+import { CONTROL_PLANE_ROLE } from '../../config/well-known.ts';
 import { createOrRepair } from '../../engine/drift.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { CLUSTER_DOMAIN } from '../../host/layout.ts';
-import { type KubeObject, pathOf, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
+import { contains, type KubeObject, pathOf, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
+import { grant, serviceAccount } from '../add-ons/permissions.ts';
 import { apiResource, type Clients, type Desired, type Topology } from '../cluster.ts';
 import { dnsAddress } from '../control-plane/configuration.ts';
 import { KUBE_PROXY, KUBE_PROXY_ID, named } from '../control-plane/kubeadm-objects.ts';
@@ -58,34 +59,13 @@ function driftOf(wanted: KubeObject, live: KubeObject | undefined): string | und
   return contains(live, fixed) ? undefined : 'differs';
 }
 
-/** Whether `live` has all of `wanted`. Servers add defaults, and users may add fields and items. */
-function contains(live: unknown, wanted: unknown): boolean {
-  if (typeof wanted !== 'object' || wanted === null) return live === wanted;
-  if (typeof live !== 'object' || live === null) return false;
-  if (Array.isArray(wanted)) {
-    return Array.isArray(live) && wanted.every((item) => live.some((candidate) => contains(candidate, item)));
-  }
-  return Object.entries(wanted).every(([key, value]) => contains(Reflect.get(live, key), value));
-}
-
 function permissions(): KubeObject[] {
-  const role = 'system:coredns';
   const verbs = ['list', 'watch'];
-  return [
-    named('v1', 'ServiceAccount', 'coredns', SYSTEM_NAMESPACE),
-    {
-      ...named(`${RBAC}/v1`, 'ClusterRole', role),
-      rules: [
-        { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs },
-        { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
-      ],
-    },
-    {
-      ...named(`${RBAC}/v1`, 'ClusterRoleBinding', role),
-      roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
-      subjects: [{ kind: 'ServiceAccount', name: 'coredns', namespace: SYSTEM_NAMESPACE }],
-    },
+  const rules = [
+    { apiGroups: [''], resources: ['endpoints', 'services', 'pods', 'namespaces'], verbs },
+    { apiGroups: ['discovery.k8s.io'], resources: ['endpointslices'], verbs },
   ];
+  return [serviceAccount('coredns'), ...grant('ClusterRole', 'coredns', rules, 'system:coredns')];
 }
 
 function corefile(): KubeObject {
@@ -122,7 +102,7 @@ const PORTS = [
   { name: 'metrics', port: 9153, protocol: 'TCP' },
 ];
 
-const TOLERATIONS = [
+export const TOLERATIONS = [
   { key: 'CriticalAddonsOnly', operator: 'Exists' },
   { key: CONTROL_PLANE_ROLE, effect: 'NoSchedule' },
 ];

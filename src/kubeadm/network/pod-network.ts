@@ -16,7 +16,7 @@ import { reconfigureUnit } from '../node/systemd-unit.ts';
 
 const POD_ENDS = ['--source', '--destination'];
 
-/** For `routed`, a bridge for this node's pods and a route to each other node's. For any other plugin, only forwarding. */
+/** For `routed`, links for this node's pods and a route to each other node's. For any other plugin, only forwarding. */
 export function podNetwork(cluster: Desired & Topology, node: Node): Resource<NodeFacts> {
   const isRouted = cluster.pins.network.plugin === 'routed';
   const routes = (): string[] =>
@@ -28,7 +28,7 @@ export function podNetwork(cluster: Desired & Topology, node: Node): Resource<No
     ...node.resource('pod-network'),
     observe: node.observeFiles([ROUTES_SCRIPT]),
     diff: createOrRepair(
-      isRouted && node.podCidr ? `bridge ${node.podCidr}, with routes to the other nodes` : 'forward packets',
+      isRouted && node.podCidr ? `give pods ${node.podCidr}, with routes to the other nodes` : 'forward packets',
       (facts) => {
         const missing = routes().find((route) => !facts.routes.has(route));
         if (missing) return `the route to ${missing} is missing`;
@@ -54,11 +54,11 @@ export function podNetwork(cluster: Desired & Topology, node: Node): Resource<No
 /** Without a pod CIDR of its `own`, containerd fills in the one that Kubernetes gives the node. */
 export function networkFiles(cluster: Desired, traits: MachineTraits, own?: string, routes: string[] = []): File[] {
   const { plugin, podCidr } = cluster.pins.network;
-  const bridge = own ? cniConfiguration(CNI_FILE, own) : cniConfiguration(CNI_TEMPLATE, '{{.PodCIDR}}');
+  const cni = cniConfiguration(cluster, own ? CNI_FILE : CNI_TEMPLATE, own ?? '{{.PodCIDR}}');
   return [
     routesScript(cluster, own ?? podCidr, traits, routes),
     routesService(traits),
-    ...(plugin === 'routed' ? [bridge] : []),
+    ...(plugin === 'routed' ? [cni] : []),
   ];
 }
 
@@ -77,18 +77,20 @@ async function checkKernel({ name, machine }: Node, step: Step): Promise<void> {
   });
 }
 
-function cniConfiguration(path: string, subnet: string): File {
+function cniConfiguration({ settings }: Desired, path: string, subnet: string): File {
   // Leases are kept in /run: after a reboot no pod holds one.
   const ipam = { type: 'host-local', dataDir: '/run/cni-ipam', ranges: [[{ subnet }]] };
   const plugins = [
-    { type: 'bridge', bridge: BRIDGE, isDefaultGateway: true, hairpinMode: true, ipam },
+    settings.features.usesPtp
+      ? { type: 'ptp', ipam: { ...ipam, routes: [{ dst: '0.0.0.0/0' }] } }
+      : { type: 'bridge', bridge: BRIDGE, isDefaultGateway: true, hairpinMode: true, ipam },
     { type: 'portmap', capabilities: { portMappings: true } },
   ];
   const content = JSON.stringify({ cniVersion: '1.0.0', name: 'launchway', plugins }, null, 2);
   return { path, content, mode: '644' };
 }
 
-function routesScript({ pins }: Desired, own: string, traits: MachineTraits, routes: string[]): File {
+function routesScript({ pins, settings }: Desired, own: string, traits: MachineTraits, routes: string[]): File {
   const { plugin, podCidr, serviceCidr } = pins.network;
   const masquerade = plugin === 'routed' ? `ip saddr ${own} ip daddr != { ${podCidr}, 224.0.0.0/4 } masquerade` : '';
   const rules = `
@@ -110,12 +112,17 @@ table ip ${NFT_TABLE} {
     const rule = ['FORWARD', end, podCidr, '--match', 'comment', '--comment', NFT_TABLE, '--jump', 'ACCEPT'];
     return sh`iptables --wait --check ${rule} 2>/dev/null || iptables --wait --insert ${rule}`;
   });
+  const ownPods =
+    settings.features.usesPtp && plugin === 'routed'
+      ? sh`# Each pod has a route of its own. Traffic for an address that no pod has must not leave the node.
+ip route add unreachable ${own} 2>/dev/null || :`
+      : sh`# Without br_netfilter, a reply that stays on the bridge would bypass the Service's translation.
+sysctl --quiet net.bridge.bridge-nf-call-iptables=1 ||
+  nft add rule ip ${NFT_TABLE} postrouting ip saddr ${own} ip daddr ${own} ct status dnat masquerade`;
   const script = sh`set -e
 sysctl --quiet net.ipv4.ip_forward=1
 nft ${rules}
-# Without br_netfilter, a reply that stays on the bridge would bypass the Service's translation.
-sysctl --quiet net.bridge.bridge-nf-call-iptables=1 ||
-  nft add rule ip ${NFT_TABLE} postrouting ip saddr ${own} ip daddr ${own} ct status dnat masquerade
+${ownPods}
 ${[...openings, ...routes.map((route) => sh`ip route replace ${route.split(' ')}`)]}
 `;
   return { path: ROUTES_SCRIPT, content: script.text };

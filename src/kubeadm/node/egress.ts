@@ -24,7 +24,7 @@ export function egress({ proxy, apiNames, authorities }: Settings, { network }: 
   const entries = Object.entries({
     http: proxy.http,
     https: proxy.https,
-    no: proxy.https && [...new Set(direct)].join(','),
+    no: (proxy.https ?? proxy.http) && [...new Set(direct)].join(','),
   });
   // Programs disagree about the case.
   const variables = entries.flatMap(([scheme, value]) =>

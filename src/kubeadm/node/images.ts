@@ -1,5 +1,5 @@
 import { basename } from 'node:path';
-import type { SystemImage } from '../../artifacts/source.ts';
+import { imageNameOf, type SourceImage } from '../../artifacts/source.ts';
 import type { Payload } from '../../artifacts/tar.ts';
 import type { UserArchive } from '../../artifacts/user-images.ts';
 import { counted } from '../../engine/counted.ts';
@@ -10,12 +10,14 @@ import { allFinished } from '../../engine/settle.ts';
 import type { Step } from '../../engine/step.ts';
 import { ARCHIVE_LABEL, COMPONENTS, INCOMING } from '../../host/layout.ts';
 import { type Script, sh } from '../../host/shell.ts';
-import type { Desired, Topology } from '../cluster.ts';
+import type { Desired, Recorded, Topology } from '../cluster.ts';
 import { downloadsFrom, draftOf, send } from './delivery/draft.ts';
 import { pull } from './delivery/pull.ts';
 import type { Node } from './node.ts';
 
-export const ON_EVERY_NODE: SystemImage[] = ['pause', 'haproxy', 'kube-proxy', 'coredns', 'busybox'];
+export function imagesOnEveryNode({ stateHandle }: Pick<Recorded, 'stateHandle'>): SourceImage[] {
+  return ['pause', 'haproxy', 'kube-proxy', 'coredns', 'busybox', ...(stateHandle.state.addOns ?? [])];
+}
 
 /** A system image's tag already says which it is. */
 export const SYSTEM_STAMP = 'system';
@@ -24,14 +26,14 @@ export const SYSTEM_STAMP = 'system';
 export const IMPORT: Script = sh`gzip --decompress --stdout --force | { ctr --namespace k8s.io images import -; cat >/dev/null; }`;
 
 interface Missing {
-  system: SystemImage[];
+  system: SourceImage[];
   archives: UserArchive[];
 }
 
-export function images(cluster: Desired, node: Node): Resource<Missing> {
+export function images(cluster: Desired & Recorded, node: Node): Resource<Missing> {
   const { source, userArchives, settings } = cluster;
-  const onControlPlanes: SystemImage[] = [...COMPONENTS, ...(settings.vip ? (['keepalived'] as const) : [])];
-  const system = [...ON_EVERY_NODE, ...(node.spec.role === 'control-plane' ? onControlPlanes : [])];
+  const onControlPlanes: SourceImage[] = [...COMPONENTS, ...(settings.vip ? (['keepalived'] as const) : [])];
+  const system = [...imagesOnEveryNode(cluster), ...(node.spec.role === 'control-plane' ? onControlPlanes : [])];
   const count = userArchives.reduce((sum, { names }) => sum + names.length, system.length);
   // Facts from while containerd did not respond are of no use to a retry.
   let notBefore = 0;
@@ -45,7 +47,7 @@ export function images(cluster: Desired, node: Node): Resource<Missing> {
       }
       if (present.size === 0) return undefined;
       return {
-        system: system.filter((image) => present.get(source.imageNames[image]) !== SYSTEM_STAMP),
+        system: system.filter((image) => present.get(imageNameOf(source, image)) !== SYSTEM_STAMP),
         archives: userArchives.filter(({ names, sha256 }) => names.some((name) => present.get(name) !== sha256)),
       };
     },
@@ -68,11 +70,11 @@ export async function loadEtcdctl(cluster: Desired & Topology, step: Step): Prom
   await allFinished(cluster.controlPlanes.map((node) => loadSystemImages(cluster, node, ['etcd'], step)));
 }
 
-async function loadSystemImages(cluster: Desired, node: Node, wanted: SystemImage[], step: Step): Promise<void> {
+async function loadSystemImages(cluster: Desired, node: Node, wanted: SourceImage[], step: Step): Promise<void> {
   const { source } = cluster;
   const traits = await node.machine.traits(step);
   const published = downloadsFrom(cluster, traits);
-  const names = wanted.map((image) => source.imageNames[image]);
+  const names = wanted.map((image) => imageNameOf(source, image));
   const script = stamp(names, SYSTEM_STAMP);
   if (!published) {
     return load(node, await source.images(wanted, traits.architecture, step), 'system images', script, step);

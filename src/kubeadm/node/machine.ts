@@ -38,6 +38,8 @@ export interface Machine {
   traits(step: Step): Promise<MachineTraits>;
   /** Whether its disk is known to hold nothing of the cluster. */
   isBlank(step: Step): Promise<boolean>;
+  /** Paths whose files are on another machine, and so outlive this one. */
+  sharedPaths?(step: Step): Promise<string[]>;
   /** Launchway created it, and can delete it even if it is unreachable. */
   isDisposable: boolean;
   /** Launchway can give it a new operating system, and so an empty disk. */

@@ -1,7 +1,7 @@
 import { X509Certificate } from 'node:crypto';
 import type { IssuedKubeconfig } from '../../driver/cluster-driver.ts';
 import { Failure, type Finding, finding } from '../../engine/finding.ts';
-import { kubeconfigOf } from '../../kube/kubeconfig.ts';
+import { entryName, kubeconfigOf } from '../../kube/kubeconfig.ts';
 import type { State } from '../../state/state.ts';
 import { ADMIN_GROUP } from '../control-plane/kubeadm-objects.ts';
 import { issueClientCertificate } from './keys.ts';
@@ -17,7 +17,7 @@ export async function issueKubeconfig(
 ): Promise<IssuedKubeconfig> {
   const identity = user === undefined ? { user: 'launchway-admin', group: ADMIN_GROUP } : { user };
   const { cert, key } = await issueClientCertificate(state.keys.cluster, identity, ttlMs);
-  const name = `launchway-${state.name}`;
+  const name = entryName(state.name);
   const context = user === undefined ? name : `${user}@${name}`;
   const config = kubeconfigOf({ name, endpoint, ca: trusted(state, 'cluster') }, context, { cert, key });
   // No certificate is accepted once its CA has expired.

@@ -4,7 +4,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { labelOf, type NodeObject, type Pod } from '../../kube/objects.ts';
 import { HOSTNAME_LABEL, type Labels, type Selectable, ZONE_LABEL } from '../../kube/selectors.ts';
 import { fitsNode, isClaimedBy, PERSISTENT_VOLUMES, type PersistentVolume, pathOnNode } from '../../kube/volumes.ts';
-import { dataPathsOf, normalPath } from './host-paths.ts';
+import { dataPathsOf, isWithin, normalPath } from './host-paths.ts';
 import { readVolumeNotes, type VolumeNote, writeVolumeNote } from './volume-notes.ts';
 
 /** A volume whose data no pod can reach once a node has left. */
@@ -15,6 +15,8 @@ export interface TiedVolume {
   /** Where its data is on the node, for a hostPath or local volume. */
   path?: string;
 }
+
+const INLINE = 'hostPath ';
 
 export interface Storage {
   nodes: Selectable[];
@@ -41,6 +43,11 @@ export async function tiedVolumes(
 /** A node of the file, as one of `arriving`. */
 export function arrivalOf({ name, labels }: NodeSpec): Labels {
   return { ...labels, [HOSTNAME_LABEL]: name };
+}
+
+/** A pod's hostPath in one of these folders is the same on its next node. A PersistentVolume may still be tied. */
+export function isShared({ name, path }: TiedVolume, sharedPaths: string[]): boolean {
+  return name.startsWith(INLINE) && isWithin(path ?? '', sharedPaths);
 }
 
 /** For a plan's `dataLoss`. */
@@ -81,7 +88,7 @@ export function findTiedVolumes(storage: Storage, leaving: string[], arriving: L
     });
     const inline = Object.entries(noteOn(storage, name).paths).map(([path, pod]) => ({
       node: name,
-      name: `hostPath ${path} of pod ${pod}`,
+      name: `${INLINE}${path} of pod ${pod}`,
       path,
     }));
     return [...persistent, ...inline];

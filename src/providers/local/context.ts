@@ -2,8 +2,10 @@ import type { ProviderContext } from '../../kubeadm/infrastructure.ts';
 import { addressAt } from '../../net/address.ts';
 import type { State } from '../../state/state.ts';
 import type { Inventory } from './engine/inventory.ts';
-import type { Kind } from './engine/reports.ts';
+import type { EngineObject, Kind } from './engine/reports.ts';
 import type { LocalRecord, LocalSpec } from './schema.ts';
+
+export { LOOPBACK } from './load-balancer/program/settings.ts';
 
 export type LocalState = State<LocalRecord>;
 export type Context = ProviderContext<LocalSpec, LocalRecord>;
@@ -13,13 +15,14 @@ export interface LocalContext {
   inventory: Inventory;
   state: LocalState;
   stateLocation: string;
-  ports: LocalSpec['platform']['ports'];
+  platform: LocalSpec['platform'];
+  hasLoadBalancer: boolean;
   /** The node named by `node replace`, which counts as consent to lose its data. */
   retiring?: string;
 }
 
-export const LOOPBACK = '127.0.0.1';
 const GATEWAY_OFFSET = 2;
+const REGISTRY_OFFSET = 3;
 const FIRST_NODE_OFFSET = 10;
 
 /** The name of a node's container, and of its volume. */
@@ -27,9 +30,27 @@ export function containerName(cluster: string, node: string): string {
   return `${cluster}-${node}`;
 }
 
-/** No node's name has an underscore, so this cannot collide with one. */
+/** The names of clusters and nodes have no underscore, and those of all other containers have one. */
+export function isNodeContainer({ kind, name }: EngineObject): boolean {
+  return kind === 'container' && !name.includes('_');
+}
+
 export function gatewayName(cluster: string): string {
   return `${cluster}_gateway`;
+}
+
+/** Of the container, and of its volume. */
+export function registryName(cluster: string): string {
+  return `${cluster}_registry`;
+}
+
+export function loadBalancerName(cluster: string): string {
+  return `${cluster}_load-balancer`;
+}
+
+/** A container that the load balancer has started for one port. It ends with the load balancer. */
+export function isForwarder({ kind, name }: EngineObject): boolean {
+  return kind === 'container' && name.includes(`${loadBalancerName('')}-`);
 }
 
 export function networkName(cluster: string): string {
@@ -42,6 +63,10 @@ export function objectId(kind: Kind, name: string): string {
 
 export function gatewayAddress({ platform }: LocalState): string {
   return addressAt(platform.subnet, GATEWAY_OFFSET);
+}
+
+export function registryAddress({ subnet }: LocalRecord): string {
+  return addressAt(subnet, REGISTRY_OFFSET);
 }
 
 /** Fixed, because certificates, routes and etcd all contain it. */

@@ -1,13 +1,13 @@
 import type { Source } from '../../artifacts/source.ts';
 import { kubeProxyModeOf } from '../../config/pins.ts';
 import type { OwnedResources } from '../../driver/cluster-driver.ts';
-import { Failure, type Finding, finding } from '../../engine/finding.ts';
+import { Failure, type Finding, type FindingText, finding } from '../../engine/finding.ts';
 import { Memo } from '../../engine/memo.ts';
 import type { Resource } from '../../engine/resource.ts';
 import { fresh, type Step } from '../../engine/step.ts';
 import type { Host } from '../../host/host.ts';
 import { type Cluster, stateHandleOf } from '../../kubeadm/cluster.ts';
-import type { Infrastructure } from '../../kubeadm/infrastructure.ts';
+import type { EngineImage, Infrastructure, Power } from '../../kubeadm/infrastructure.ts';
 import type { Machine, MachineTraits } from '../../kubeadm/node/machine.ts';
 import { hostPort } from '../../net/address.ts';
 import type { Revision } from '../../state/revision.ts';
@@ -24,20 +24,36 @@ import {
   objectId,
 } from './context.ts';
 import { type Choice, chooseEngine } from './engine/choose-engine.ts';
-import { containerHost, Outages } from './engine/container-host.ts';
+import { containerHost, Outages, stoppedFault } from './engine/container-host.ts';
 import { type EngineKernel, engineKernel } from './engine/engine-kernel.ts';
+import { findImage } from './engine/images.ts';
 import type { Inventory } from './engine/inventory.ts';
-import { describeStatus } from './engine/reports.ts';
+import { describeStatus, holds } from './engine/reports.ts';
 import { nodeImage } from './image/node-image.ts';
 import { POD_RESOLV_CONF } from './image/node-image-overlay.ts';
+import { loadBalancer } from './load-balancer/resources.ts';
 import { otherOwner, ownedResourcesOf, revisionsOf } from './owned-resources.ts';
 import { LABELS, refuseUnlessOwned } from './ownership.ts';
-import { chooseApiPort, chooseSubnet, isFreePort, isFreeSubnet, ownRanges } from './placement.ts';
-import { checkInotify, checkKernel, checkPorts, checkSize } from './preflight.ts';
+import { chooseApiPort, chooseSubnet, isFreeSubnet, ownRanges } from './placement.ts';
+import { isFreePort } from './ports.ts';
+import { power } from './power.ts';
+import {
+  checkInotify,
+  checkKernel,
+  checkNodeImage,
+  checkPorts,
+  checkProxy,
+  checkSize,
+  publishedPorts,
+} from './preflight.ts';
+import { checkServices } from './resources/container.ts';
 import { awaitGateway, gateway } from './resources/gateway.ts';
+import { mountedPaths } from './resources/mounts.ts';
 import { network } from './resources/network-and-volume.ts';
 import { nodeResources } from './resources/node-container.ts';
-import type { LocalRecord } from './schema.ts';
+import { registry } from './resources/registry.ts';
+import { type LocalRecord, localDefaults } from './schema.ts';
+import { hasLoadBalancer } from './settings.ts';
 
 export async function connectToEngine(context: Context, step: Step): Promise<Infrastructure<LocalRecord>> {
   return new LocalInfrastructure(context, await chooseEngine(context, step));
@@ -64,23 +80,29 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
   }
 
   async decide({ podCidr, serviceCidr }: State['pins']['network'], step: Step): Promise<LocalRecord> {
-    const { spec, stored } = this.#context;
+    const { spec, stored, artifacts } = this.#context;
     const networks = await this.#inventory.all('network', step);
     const taken = [podCidr, serviceCidr, ...networks.flatMap(({ subnets }) => subnets), ...ownRanges()];
     // Once there is a network or data, the addresses in the subnet are in use and it cannot move.
     const isBuiltOn = stored?.etcdIdentity || networks.some(({ name }) => name === networkName(spec.name));
     const keepsSubnet = stored && (isBuiltOn || isFreeSubnet(stored.platform.subnet, taken));
 
-    const published = spec.platform.ports.map(({ host }) => host);
-    const held = (await this.#inventory.find('container', gatewayName(spec.name), step))?.ports ?? [];
+    const published = publishedPorts(spec.name, spec.platform).map(({ port }) => port);
+    const held = await this.#inventory.find('container', gatewayName(spec.name), step);
     const port = stored?.platform.apiPort;
-    const keepsPort = port && !published.includes(port) && (held.includes(port) || (await isFreePort(port)));
+    const api = { port: port ?? 0, protocol: 'tcp' };
+    const keepsPort = port && !published.includes(port) && (holds(held, api) || (await isFreePort(api)));
+    const nodeRoot = artifacts?.source.nodeRoot;
+    const defaults = stored
+      ? stored.platform.defaults
+      : { loadBalancer: !nodeRoot || nodeRoot.hasServices === true, inheritProxy: true, ptp: true };
     return {
       type: 'local',
       engine: this.#inventory.engine.name,
       engineId: stored?.platform.engineId ?? this.#inventory.engine.facts.id,
       apiPort: keepsPort ? port : await chooseApiPort(spec.name, published),
       subnet: keepsSubnet ? stored.platform.subnet : chooseSubnet(spec.name, taken),
+      ...(defaults && { defaults }),
     };
   }
 
@@ -97,16 +119,25 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
       const fix = 'correct `name` in the cluster file, or run `launchway apply`';
       throw new Failure({ code: 'cluster-missing', subject: name, cause, fix });
     }
+    const defaults = bridge.labels[LABELS.defaults];
     const published = platform.ports.map(({ host }) => host);
-    const apiPort = held?.ports.find((port) => !published.includes(port)) ?? (await chooseApiPort(name, published));
+    const apiPort =
+      held?.ports.find(({ port }) => !published.includes(port))?.port ?? (await chooseApiPort(name, published));
     return {
       entrance: containerHost(engine, containerName(name, 'cp-1'), 'cp-1'),
-      record: { type: 'local', engine: engine.name, engineId: engine.facts.id, apiPort, subnet },
+      record: {
+        type: 'local',
+        engine: engine.name,
+        engineId: engine.facts.id,
+        apiPort,
+        subnet,
+        ...(defaults && { defaults: localDefaults.parse(JSON.parse(defaults)) }),
+      },
     };
   }
 
   async preflight(state: LocalState, step: Step): Promise<Finding[]> {
-    const { spec } = this.#context;
+    const { spec, stored, artifacts } = this.#context;
     const { engine } = state.platform;
     const conflict = await otherOwner(this.#inventory, this.#context, step);
     if (conflict) throw new Failure(conflict);
@@ -114,6 +145,8 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
       ...checkSize(this.#inventory.engine, state.nodes),
       ...(await this.#checkKernel(state, step)),
       ...(await checkPorts(this.#localContext(state), step)),
+      ...(artifacts ? checkNodeImage(this.#localContext(state), artifacts.source) : []),
+      ...(stored?.etcdIdentity ? [] : checkProxy(spec, state.platform)),
     ];
     if (spec.platform.engine && spec.platform.engine !== engine) {
       const cause = `the cluster runs in ${engine}, and cannot move to ${spec.platform.engine}`;
@@ -124,6 +157,8 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
   }
 
   async faults(state: LocalState, step: Step): Promise<Finding[]> {
+    const stopped = await this.stopped(state, step);
+    if (stopped) return [finding(stopped)];
     const faultOf = async (subject: string): Promise<Finding[]> => {
       const condition = await this.condition(state, subject, step);
       if (condition === 'running') return [];
@@ -142,6 +177,8 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
       network(context),
       ...nodes.flatMap((node) => nodeResources(context, cluster, node, image)),
       gateway(context, image),
+      ...loadBalancer(context, cluster, image),
+      ...registry(context, cluster, image),
     ];
   }
 
@@ -153,6 +190,7 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
       traits: async () => this.#traits(source?.nodeRoot !== undefined),
       resourceId: objectId('container', name),
       isBlank: async (step) => !(await this.#inventory.find('volume', name, step)),
+      sharedPaths: async (step) => mountedPaths(await this.#inventory.find('container', name, step)),
       isDisposable: true,
       release: async (step) => {
         for (const kind of ['container', 'volume'] as const) {
@@ -169,12 +207,25 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
     return container?.labels[LABELS.uid] === state.uid ? container.status : 'missing';
   }
 
+  async stopped({ uid }: LocalState, step: Step): Promise<FindingText | undefined> {
+    return stoppedFault(await this.#inventory.all('container', step), uid);
+  }
+
+  power(state: LocalState): Power {
+    return power(this.#localContext(state));
+  }
+
+  findImage(name: string, step: Step): Promise<EngineImage> {
+    return findImage(this.#inventory.engine, name, step);
+  }
+
   endpoint(state: LocalState): string {
     return hostPort(LOOPBACK, state.platform.apiPort);
   }
 
   async checkEndpoint(cluster: Cluster, step: Step): Promise<Finding[]> {
-    await awaitGateway(this.#localContext(stateHandleOf<LocalRecord>(cluster).state), cluster, step);
+    const context = this.#localContext(stateHandleOf<LocalRecord>(cluster).state);
+    await Promise.all([awaitGateway(context, cluster, step), checkServices(context, step)]);
     return [];
   }
 
@@ -222,6 +273,13 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
 
   #localContext(state: LocalState): LocalContext {
     const { spec, stateLocation, retiring } = this.#context;
-    return { inventory: this.#inventory, state, stateLocation, ports: spec.platform.ports, retiring };
+    return {
+      inventory: this.#inventory,
+      state,
+      stateLocation,
+      platform: spec.platform,
+      hasLoadBalancer: hasLoadBalancer(spec, state.platform),
+      retiring,
+    };
   }
 }

@@ -7,7 +7,7 @@ import type { Step } from '../../engine/step.ts';
 import { REVISION_FILE, revisionIn } from '../../kubeadm/node/node-replica.ts';
 import { isRemote, mayStillExist } from '../../state/move-marker.ts';
 import type { Revision } from '../../state/revision.ts';
-import { type Context, gatewayName, objectId } from './context.ts';
+import { type Context, isForwarder, isNodeContainer, loadBalancerName, objectId } from './context.ts';
 import type { Inventory } from './engine/inventory.ts';
 import type { EngineObject } from './engine/reports.ts';
 import { conflict, LABELS } from './ownership.ts';
@@ -20,7 +20,7 @@ export async function labelled(inventory: Inventory, cluster: string, step: Step
 const uidOf = ({ labels }: EngineObject): string => labels[LABELS.uid] ?? '';
 const stateOf = ({ labels }: EngineObject): string => labels[LABELS.state] ?? '';
 const isLocal = (object: EngineObject): boolean => !isRemote(stateOf(object));
-const projectOf = (object: EngineObject): string =>
+export const projectOf = (object: EngineObject): string =>
   isLocal(object) ? resolve(stateOf(object), '../../..') : stateOf(object);
 
 const ownerMayExist = (object: EngineObject, { stateLocation }: Context): Promise<boolean> =>
@@ -61,7 +61,7 @@ export async function ownedResourcesOf(inventory: Inventory, context: Context, s
 /** `cp` also reads a stopped container. It prints a tar archive, which contains the file's one line verbatim. */
 export async function revisionsOf(inventory: Inventory, { spec, stored }: Context, step: Step): Promise<Revision[]> {
   const nodes = (await labelled(inventory, spec.name, step))
-    .filter(({ kind, name }) => kind === 'container' && name !== gatewayName(spec.name))
+    .filter(isNodeContainer)
     .filter((object) => !stored || uidOf(object) === stored.uid);
   const copies = await Promise.all(
     nodes.map(({ name }) => inventory.engine.attempt(['cp', `${name}:${REVISION_FILE}`, '-'], step)),
@@ -73,7 +73,10 @@ function removable(inventory: Inventory, objects: EngineObject[]): Removable[] {
   return objects.map((object) => {
     const uses = ({ kind, name }: EngineObject): boolean =>
       kind === 'network' || (kind === 'volume' && name === object.name);
-    const needs = object.kind === 'container' ? objects.filter(uses).map(({ kind, name }) => objectId(kind, name)) : [];
+    // The load balancer would start its forwarders again, so it goes before them.
+    const isLoadBalancer = object.name.endsWith(loadBalancerName(''));
+    const used = objects.filter((other) => uses(other) || (isLoadBalancer && isForwarder(other)));
+    const needs = object.kind === 'container' ? used.map(({ kind, name }) => objectId(kind, name)) : [];
     return engineObject(inventory, object, uidOf(object), needs);
   });
 }

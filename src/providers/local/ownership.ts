@@ -9,11 +9,18 @@ export const LABELS = {
   state: 'launchway.state',
   configuration: 'launchway.configuration',
   keptFolders: 'launchway.kept-folders',
+  /** On the network, for `adopt`: the record's `defaults`, in JSON. */
+  defaults: 'launchway.defaults',
+  /** `platform.mounts` as a node's container has them, in JSON. */
+  mounts: 'launchway.mounts',
 } as const;
 
-export function labelArguments({ state: { name, uid }, stateLocation }: LocalContext): string[] {
-  const labels = { [LABELS.cluster]: name, [LABELS.uid]: uid, [LABELS.state]: stateLocation };
-  return Object.entries(labels).flatMap(([key, value]) => ['--label', `${key}=${value}`]);
+export function labelsOf({ state: { name, uid }, stateLocation }: LocalContext): Record<string, string> {
+  return { [LABELS.cluster]: name, [LABELS.uid]: uid, [LABELS.state]: stateLocation };
+}
+
+export function labelArguments(context: LocalContext): string[] {
+  return Object.entries(labelsOf(context)).flatMap(([key, value]) => ['--label', `${key}=${value}`]);
 }
 
 export function conflict({ kind, name, labels }: EngineObject): FindingText {

@@ -1,9 +1,8 @@
-import { createServer } from 'node:net';
 import { networkInterfaces } from 'node:os';
-import { errnoOf, Failure } from '../../engine/finding.ts';
+import { Failure } from '../../engine/finding.ts';
 import { sha256 } from '../../host/files.ts';
 import { countSubnets, overlaps, parseCidr, subnetAt } from '../../net/address.ts';
-import { LOOPBACK } from './context.ts';
+import { isFreePort } from './ports.ts';
 
 // A cluster's name decides where the search for a subnet and a port starts. The same file then gives
 // the same plan, and two clusters that are created at the same time rarely choose the same one.
@@ -42,19 +41,10 @@ export function chooseSubnet(name: string, taken: string[]): string {
   });
 }
 
-/** A port that this user may not bind counts as free: the engine binds it as root. */
-export function isFreePort(port: number): Promise<boolean> {
-  return new Promise((resolve) => {
-    const server = createServer()
-      .once('error', (error) => resolve(errnoOf(error) !== 'EADDRINUSE'))
-      .listen(port, LOOPBACK, () => server.close(() => resolve(true)));
-  });
-}
-
 export async function chooseApiPort(name: string, taken: number[]): Promise<number> {
   for (const index of startingFrom(name, API_PORTS.count)) {
     const port = API_PORTS.first + index;
-    if (!taken.includes(port) && (await isFreePort(port))) return port;
+    if (!taken.includes(port) && (await isFreePort({ port, protocol: 'tcp' }))) return port;
   }
   throw new Error('no port is free for the API');
 }

@@ -1,14 +1,17 @@
 import prettyBytes from 'pretty-bytes';
+import type { Source } from '../../artifacts/source.ts';
 import { counted } from '../../engine/counted.ts';
 import { type Finding, finding } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
 import { kernelFault } from '../../host/kernel.ts';
-import { hostPort } from '../../net/address.ts';
 import type { State } from '../../state/state.ts';
-import { gatewayName, LOOPBACK, type LocalContext } from './context.ts';
+import { gatewayName, type LocalContext, registryName } from './context.ts';
 import type { Engine, EngineName } from './engine/engine.ts';
 import type { EngineKernel } from './engine/engine-kernel.ts';
-import { isFreePort } from './placement.ts';
+import { holds, type Port } from './engine/reports.ts';
+import { isFreePort, portTaken } from './ports.ts';
+import type { LocalRecord, LocalSpec } from './schema.ts';
+import { isOnLoopback, machineProxies } from './settings.ts';
 
 const MIB = 1024 * 1024;
 const IDLE_MEMORY = { 'control-plane': 900 * MIB, worker: 300 * MIB };
@@ -80,13 +83,48 @@ function raiseLimit(setting: string, kernel: 'own' | EngineName): string {
   }[kernel];
 }
 
-export async function checkPorts({ inventory, ports, state }: LocalContext, step: Step): Promise<Finding[]> {
-  const gateway = await inventory.find('container', gatewayName(state.name), step);
+export async function checkPorts({ inventory, platform, state }: LocalContext, step: Step): Promise<Finding[]> {
+  const containers = await inventory.all('container', step);
   const findings: Finding[] = [];
-  for (const { host } of ports) {
-    if (gateway?.ports.includes(host) || (await isFreePort(host))) continue;
-    const fix = 'stop the process that listens on it, or choose another port in platform.ports';
-    findings.push(finding({ code: 'port-taken', subject: hostPort(LOOPBACK, host), cause: 'the port is in use', fix }));
+  for (const { key, container, ...port } of publishedPorts(state.name, platform)) {
+    const own = containers.find(({ name }) => name === container);
+    if (holds(own, port) || (await isFreePort(port))) continue;
+    findings.push(await portTaken(inventory.engine, port, `choose another port in ${key}`, step));
   }
   return findings;
+}
+
+/** Besides the API's. */
+export function publishedPorts(
+  cluster: string,
+  { ports, registry }: LocalContext['platform'],
+): (Port & { key: string; container: string })[] {
+  const ofGateway = { key: 'platform.ports', container: gatewayName(cluster) };
+  const ofRegistry = { key: 'platform.registry', container: registryName(cluster), protocol: 'tcp' };
+  return [
+    ...ports.map(({ host, protocol = 'tcp' }) => ({ ...ofGateway, port: host, protocol })),
+    ...(registry ? [{ ...ofRegistry, port: registry.port }] : []),
+  ];
+}
+
+/** The load balancer, UDP ports and the registry run binaries from the node image. */
+export function checkNodeImage({ platform }: LocalContext, { nodeRoot }: Source): Finding[] {
+  const keys = [
+    ...(platform.loadBalancer ? ['platform.loadBalancer'] : []),
+    ...(platform.registry ? ['platform.registry'] : []),
+    ...(platform.ports.some(({ protocol }) => protocol === 'udp') ? ['a UDP port in platform.ports'] : []),
+  ];
+  if (!nodeRoot || nodeRoot.hasServices || keys.length === 0) return [];
+  const cause = `the bundle's node image lacks the binaries for ${keys.join(' and ')}`;
+  const fix = 'run `launchway artifacts pack` again';
+  return [finding({ code: 'bundle-incomplete', subject: 'artifacts.bundle', cause, fix })];
+}
+
+export function checkProxy(spec: LocalSpec, record: LocalRecord): Finding[] {
+  const names = [...machineProxies(spec, record)].filter(([, url]) => isOnLoopback(url)).map(([name]) => name);
+  if (names.length === 0) return [];
+  const cause = "the proxy is on this machine's loopback address, which nodes cannot reach, so they do not use it";
+  const fix =
+    'set `proxy` in the cluster file to an address that containers can reach, or set platform.inheritProxy to false';
+  return [finding({ code: 'proxy-not-inherited', subject: names.join(', ').toUpperCase(), cause, fix }, 'warning')];
 }

@@ -4,6 +4,7 @@ import type { Step } from '../../../engine/step.ts';
 import { CNI_BIN } from '../../../host/layout.ts';
 import { type Script, sh } from '../../../host/shell.ts';
 import type { Desired } from '../../cluster.ts';
+import type { Features } from '../../features.ts';
 import type { NodeFacts } from '../facts.ts';
 import type { MachineTraits } from '../machine.ts';
 import type { Node } from '../node.ts';
@@ -36,7 +37,7 @@ export async function installParts(
     const draft = draftOf(path);
     if (published) await download(cluster, node, published, part, traits.architecture, draft, step);
     else await send(node.machine.host, await source.part(part, traits.architecture, step), draft, part, step);
-    installations.push(installation(part, draft.path, path, binDirectory(traits)));
+    installations.push(installation(part, draft.path, path, binDirectory(traits), cluster.settings.features));
   }
   const command = { purpose: `install ${parts.join(', ')}`, script: sh`${installations}` };
   await node.changeOwn(command, step).catch((error: unknown) => {
@@ -49,7 +50,7 @@ export async function installParts(
   });
 }
 
-export function installation(part: Part, draft: string, path: string, bin: string): Script {
+export function installation(part: Part, draft: string, path: string, bin: string, { usesPtp }: Features = {}): Script {
   const link = (target: string, name: string): Script => sh`mkdir -p ${bin}; ln -sfn ${target} ${bin}/${name}`;
   const place = sh`chmod 755 ${draft}; mv -f ${draft} ${path}`;
   const unpack = sh`
@@ -64,7 +65,7 @@ export function installation(part: Part, draft: string, path: string, bin: strin
       // Other network plugins put their programs beside these, so the folder is not a link itself.
       return sh`
         ${unpack}; mkdir -p ${CNI_BIN}
-        for plugin in host-local loopback portmap bridge; do ln -sfn ${path}/$plugin ${CNI_BIN}/; done`;
+        for plugin in ${usesPtp ? sh`ptp ` : sh``}host-local loopback portmap bridge; do ln -sfn ${path}/$plugin ${CNI_BIN}/; done`;
     case 'kubelet':
       // The link is moved in the node's rolling update: a unit that is not Launchway's may start it.
       return sh`${place}; [ -e ${bin}/kubelet ] || { ${link(path, part)}; }`;

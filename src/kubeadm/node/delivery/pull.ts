@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { checksumMismatch } from '../../../artifacts/download/faults.ts';
-import type { Published, SystemImage } from '../../../artifacts/source.ts';
+import { imageNameOf, type Published, type SourceImage } from '../../../artifacts/source.ts';
 import type { Step } from '../../../engine/step.ts';
 import { run } from '../../../host/host.ts';
 import { CONTAINERD_SOCKET } from '../../../host/layout.ts';
@@ -18,10 +18,10 @@ export async function pull(
   cluster: Desired,
   node: Node,
   published: Published,
-  image: SystemImage,
+  image: SourceImage,
   step: Step,
 ): Promise<void> {
-  const name = cluster.source.imageNames[image];
+  const name = imageNameOf(cluster.source, image);
   step.emit({ type: 'waiting', id: step.id, awaited: name, reason: `${node.name} is pulling the image` });
   const { script, request } = pullScript(name, published.digestOf(image));
   const command = { purpose: `pull ${name}`, script, input: [request], seconds: TRANSFER_SECONDS };

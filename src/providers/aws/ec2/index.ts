@@ -31,7 +31,7 @@ workers: # each pool is an Auto Scaling group
     instanceType: t3.large
   # - { name: batch, min: 0, max: 10, spot: true, instanceTypes: [m6i.large, m5.large] }`;
 
-const NETWORK = `  # Or calico or flannel; or routed, which uses the VPC's routes and enforces no NetworkPolicy.
+const NETWORK = `  # Or calico or flannel; or routed, which uses the VPC's routes.
   plugin: cilium`;
 
 export const ec2Provider = kubeadmProvider({

@@ -20,9 +20,11 @@ import { readState, requireState } from '../../../driver/state.ts';
 import { Failure, type Finding, findingsOf } from '../../../engine/finding.ts';
 import { Memo } from '../../../engine/memo.ts';
 import { fresh, type Step } from '../../../engine/step.ts';
+import { entryName } from '../../../kube/kubeconfig.ts';
 import { parseState, type Stored } from '../../../state/state.ts';
 import { bucketReplica } from '../common/bucket-replica.ts';
 import { ownedResourcesByName, ownedResourcesIn } from '../common/inventory/owned-resources.ts';
+import { eksNameOf } from '../common/pools.ts';
 import { kubeconfigFor } from './api.ts';
 import { buildEksGraph } from './build-graph.ts';
 import { faultsIn } from './diagnosis/faults.ts';
@@ -84,7 +86,10 @@ export class EksDriver implements ClusterDriver {
       return { ownedResources: (step, allowed) => ownedResourcesByName(aws, locator, allowed, step) };
     }
     await checkEksState(run, eksInventory(aws, stored), stored, { isDestroying: true });
-    return { ownedResources: (step, allowed) => ownedResourcesIn(eksInventory(aws, stored), allowed, step) };
+    return {
+      ownedResources: (step, allowed) => ownedResourcesIn(eksInventory(aws, stored), allowed, step),
+      kubeconfigMarks: [eksNameOf(stored.name, stored.uid)],
+    };
   }
 
   async status(): Promise<{ cluster: ClusterStatus; findings: Finding[] }> {
@@ -112,7 +117,7 @@ export class EksDriver implements ClusterDriver {
       `--region=${region}`,
       ...(profile ? [`--profile=${profile}`] : []),
     ];
-    return { config: await kubeconfigFor(context, `launchway-${context.state.name}`, command, this.#run.step) };
+    return { config: await kubeconfigFor(context, entryName(context.state.name), command, this.#run.step) };
   }
 
   /** The cluster's bucket keeps a copy. */

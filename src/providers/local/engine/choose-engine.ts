@@ -1,8 +1,8 @@
-import { Failure, type Finding, finding } from '../../../engine/finding.ts';
+import { Failure, type Finding, type FindingText, finding } from '../../../engine/finding.ts';
 import type { Step } from '../../../engine/step.ts';
 import type { Context } from '../context.ts';
 import { labelled } from '../owned-resources.ts';
-import { ENGINES, Engine, probeEngine } from './engine.ts';
+import { ENGINES, Engine, type EngineName, probeEngine } from './engine.ts';
 import { Inventory } from './inventory.ts';
 
 export interface Choice {
@@ -16,9 +16,8 @@ export async function chooseEngine({ spec, stored }: Context, step: Step): Promi
   const record = stored?.platform;
   const named = record?.engine ?? spec.platform.engine;
   const candidates = named ? [named] : ENGINES;
-  const probes = await Promise.all(candidates.map((name) => probeEngine(name, step)));
-  const faults = probes.flatMap((probe) => (probe instanceof Engine ? [] : (probe ?? [])));
-  const inventories = probes.flatMap((probe) => (probe instanceof Engine ? new Inventory(probe, spec.name) : []));
+  const { engines, faults } = await findEngines(candidates, step);
+  const inventories = engines.map((engine) => new Inventory(engine, spec.name));
 
   for (const inventory of inventories) {
     if ((await labelled(inventory, spec.name, step)).length > 0) return { inventory, unsearched: [] };
@@ -45,8 +44,21 @@ export async function chooseEngine({ spec, stored }: Context, step: Step): Promi
     });
   }
   const unreachable = faults.filter(({ code }) => code === 'engine-stopped' || code === 'engine-denied');
-  const unsearched = unreachable.map((fault) =>
-    finding({ ...fault, cause: `${fault.cause}, so it was not searched for the cluster` }, 'warning'),
-  );
-  return { inventory, unsearched };
+  return { inventory, unsearched: unreachable.map(unsearched) };
+}
+
+/** Those that can run nodes, and what is wrong with the others that are installed. */
+export async function findEngines(
+  names: readonly EngineName[],
+  step: Step,
+): Promise<{ engines: Engine[]; faults: FindingText[] }> {
+  const probes = await Promise.all(names.map((name) => probeEngine(name, step)));
+  return {
+    engines: probes.filter((probe) => probe instanceof Engine),
+    faults: probes.flatMap((probe) => (probe instanceof Engine ? [] : (probe ?? []))),
+  };
+}
+
+export function unsearched(fault: FindingText): Finding {
+  return finding({ ...fault, cause: `${fault.cause}, so it was not searched` }, 'warning');
 }

@@ -1,11 +1,12 @@
-import { Failure, NotYet } from '../../../engine/finding.ts';
+import { Failure, type FindingText, NotYet } from '../../../engine/finding.ts';
 import { fresh, type Step } from '../../../engine/step.ts';
 import type { Host } from '../../../host/host.ts';
 import { lastLines, type Outcome, runInTerminal, streamThrough } from '../../../host/process.ts';
 import { hostPort } from '../../../net/address.ts';
+import { LABELS } from '../ownership.ts';
 import type { Engine } from './engine.ts';
 import type { Inventory } from './inventory.ts';
-import { describeStatus } from './reports.ts';
+import { describeStatus, type EngineObject } from './reports.ts';
 
 /** Errors that mean the engine could not exec into the container, rather than that the command failed. */
 const NOT_REACHED =
@@ -52,6 +53,14 @@ export function containerHost(engine: Engine, container: string, name: string, o
   };
 }
 
+/** If no container of the cluster with this UID runs, as after `stop` or a reboot. */
+export function stoppedFault(containers: EngineObject[], uid: string | undefined): FindingText | undefined {
+  const own = containers.filter(({ labels }) => uid !== undefined && labels[LABELS.uid] === uid);
+  const subject = own[0]?.labels[LABELS.cluster];
+  if (subject === undefined || own.some(({ status }) => status !== 'exited')) return undefined;
+  return { code: 'node-down', subject, cause: 'the cluster is stopped', fix: 'run `launchway start`' };
+}
+
 const STOPPED = ['exited', 'stopped', 'paused'];
 /** Long enough for a restart. */
 const GRACE_MS = 8000;
@@ -73,7 +82,10 @@ export class Outages {
 
   /** Call after a failed exec. If the container is down, throws NotYet, and a Failure after the grace period. */
   async explain(container: string, node: string, step: Step): Promise<void> {
-    const seen = await this.#inventory.find('container', container, fresh(step));
+    const all = await this.#inventory.all('container', fresh(step));
+    const seen = all.find(({ name }) => name === container);
+    const stopped = stoppedFault(all, seen?.labels[LABELS.uid]);
+    if (stopped) throw new Failure(stopped);
     if (seen ? !STOPPED.includes(seen.status) : !this.#reached.has(container)) {
       this.#downSince.delete(container);
       return;

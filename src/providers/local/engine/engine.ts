@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import { z } from 'zod';
 import { type Architecture, architectureNamed } from '../../../artifacts/image-archive.ts';
 import { type FindingText, NotYet } from '../../../engine/finding.ts';
@@ -32,6 +33,8 @@ export interface EngineFacts {
   remapsUsers: boolean;
   /** Podman's default, crun, refuses the hybrid layout that cgroup v1 machines have. */
   needsRunc: boolean;
+  /** Its API's socket, if it runs in a virtual machine from which only published ports reach this machine. */
+  socketInVm: string | undefined;
 }
 
 /** For every container that Launchway runs. */
@@ -74,6 +77,7 @@ const podmanInfo = z
       remapsUsers: false,
       // A remote client has no way to choose another.
       needsRunc: host.cgroupVersion === 'v1' && host.ociRuntime.name === 'crun' && !host.serviceIsRemote,
+      socketInVm: host.serviceIsRemote && host.hostname !== hostname() ? '/run/podman/podman.sock' : undefined,
     }),
   );
 
@@ -81,6 +85,7 @@ const dockerInfo = z
   .object({
     // Some clients print an empty report, with status 0, when the daemon is down.
     OSType: z.string().min(1),
+    OperatingSystem: z.string().optional(),
     Architecture: z.string().optional(),
     KernelVersion: z.string().optional(),
     CgroupVersion: z.string().optional(),
@@ -103,6 +108,8 @@ const dockerInfo = z
       rootless: info.SecurityOptions?.includes('name=rootless') ?? false,
       remapsUsers: info.SecurityOptions?.includes('name=userns') ?? false,
       needsRunc: false,
+      // Colima, Rancher Desktop and OrbStack forward every port that is open in their machines.
+      socketInVm: info.OperatingSystem === 'Docker Desktop' ? '/var/run/docker.sock' : undefined,
     }),
   );
 

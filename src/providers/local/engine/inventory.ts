@@ -37,11 +37,23 @@ export class Inventory {
     return (await this.all(kind, step)).find((object) => object.name === name);
   }
 
-  async change(kind: Kind, purpose: string, args: string[], step: Step): Promise<void> {
+  async change(kind: Kind, purpose: string, args: string[], step: Step, env?: Record<string, string>): Promise<void> {
     // Interrupting Podman during a change leaks interfaces and half-removed containers.
     await this.engine
-      .run(purpose, [kind, ...args], step, { graceSeconds: 10 })
+      .run(purpose, [kind, ...args], step, { graceSeconds: 10, env })
       .finally(() => this.#listings[kind].forget());
+  }
+
+  start({ name, status }: { name: string; status?: string }, step: Step): Promise<void> {
+    const verb = status === 'paused' ? 'unpause' : 'start';
+    return this.change('container', `start the container ${name}`, [verb, name], step);
+  }
+
+  /** Podman refuses to stop a container that is paused. */
+  async stop(container: EngineObject, step: Step): Promise<void> {
+    const { name, status } = container;
+    if (status === 'paused') await this.start(container, step);
+    await this.change('container', `stop the container ${name}`, ['stop', name], step);
   }
 
   async remove({ kind, name }: EngineObject, step: Step): Promise<void> {

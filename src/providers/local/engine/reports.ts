@@ -4,6 +4,11 @@ export const KINDS = ['network', 'volume', 'container'] as const;
 export const MTU_OPTION = 'com.docker.network.driver.mtu';
 export type Kind = (typeof KINDS)[number];
 
+export interface Port {
+  port: number;
+  protocol: string;
+}
+
 /** A container, volume or network, in the same shape from either engine. */
 export interface EngineObject {
   kind: Kind;
@@ -12,8 +17,8 @@ export interface EngineObject {
   /** Of a container: "running", "exited" and so on. */
   status: string;
   restarts: number;
-  /** The ports of this machine that a container holds, unless it has exited. */
-  ports: number[];
+  /** The ports of this machine that a container publishes. It holds them unless it has exited. */
+  ports: Port[];
   /** Of a network. */
   subnets: string[];
   mtu?: string;
@@ -22,6 +27,11 @@ export interface EngineObject {
 /** A container's status, as it completes "the container is ...". */
 export function describeStatus(status: string): string {
   return { exited: 'stopped', created: 'not started', unknown: 'in an unknown state' }[status] ?? status;
+}
+
+export function holds(container: EngineObject | undefined, { port, protocol }: Port): boolean {
+  const isUp = container?.status === 'running' || container?.status === 'paused' || container?.status === 'restarting';
+  return isUp && container.ports.some((each) => each.port === port && each.protocol === protocol);
 }
 
 const labels = z.record(z.string(), z.string()).nullish();
@@ -52,9 +62,10 @@ export function parseObjects(kind: Kind, json: string): EngineObject[] {
     status: raw.State?.Status ?? '',
     mtu: raw.Options?.[MTU_OPTION],
     restarts: raw.RestartCount ?? 0,
-    ports: Object.values(raw.HostConfig?.PortBindings ?? {})
-      .flatMap((bindings) => bindings?.map(({ HostPort }) => Number(HostPort)) ?? [])
-      .filter(() => raw.State?.Status !== 'exited'),
+    ports: Object.entries(raw.HostConfig?.PortBindings ?? {}).flatMap(
+      ([inside, bindings]) =>
+        bindings?.map(({ HostPort }) => ({ port: Number(HostPort), protocol: inside.split('/')[1] ?? 'tcp' })) ?? [],
+    ),
     subnets: raw.subnets?.map(({ subnet }) => subnet) ?? raw.IPAM?.Config?.flatMap(({ Subnet }) => Subnet ?? []) ?? [],
   }));
 }
@@ -65,7 +76,9 @@ const podmanListing = z.array(
     Labels: labels,
     State: z.string(),
     Restarts: z.number().optional(),
-    Ports: z.array(z.object({ host_port: z.number(), range: z.number() })).nullish(),
+    Ports: z
+      .array(z.object({ host_port: z.number(), range: z.number(), protocol: z.string().default('tcp') }))
+      .nullish(),
   }),
 );
 
@@ -77,8 +90,8 @@ export function parsePodmanContainers(json: string): EngineObject[] {
     status: raw.State.toLowerCase(),
     restarts: raw.Restarts ?? 0,
     // Podman folds neighbouring ports into a range.
-    ports: (raw.State === 'exited' ? [] : (raw.Ports ?? [])).flatMap(({ host_port: first, range }) =>
-      Array.from({ length: range }, (_, index) => first + index),
+    ports: (raw.Ports ?? []).flatMap(({ host_port: first, range, protocol }) =>
+      Array.from({ length: range }, (_, index) => ({ port: first + index, protocol })),
     ),
     subnets: [],
   }));

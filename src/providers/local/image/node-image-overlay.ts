@@ -18,7 +18,7 @@ Restart=always
 `;
 
 const HOST_AFFECTING_UNITS = ['udevd', 'sysctl', 'modules-load', 'binfmt', 'pstore', 'logind'];
-const UNWANTED_SERVICES = ['getty@', 'getty-static', 'console-getty', 'haproxy'];
+const UNWANTED_SERVICES = ['getty@', 'getty-static', 'console-getty', 'haproxy', 'docker-registry'];
 const UNWANTED_TIMERS = ['apt-daily', 'apt-daily-upgrade', 'fstrim'];
 const MASKED_UNITS = [
   ...HOST_AFFECTING_UNITS.map((name) => `systemd-${name}.service`),

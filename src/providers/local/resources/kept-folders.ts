@@ -4,6 +4,7 @@ import { isWithin } from '../../../kubeadm/volumes/host-paths.ts';
 import type { DiskLoss } from '../../../kubeadm/volumes/lost-disk.ts';
 import type { EngineObject } from '../engine/reports.ts';
 import { LABELS } from '../ownership.ts';
+import { mountedPaths } from './mounts.ts';
 
 // A node's volume is its /var. Other folders where pods keep data are linked into it, to outlive the container.
 
@@ -36,12 +37,12 @@ const KEEP = sh`
 export const KEEP_FOLDERS: string[] = ['sh', '-ec', KEEP.text, 'keep-folders'];
 
 /** What is lost with a node's container, according to the labels of that container or else of its volume. */
-export function lossWithContainer({ labels }: EngineObject): DiskLoss {
-  const labelled = labels[LABELS.keptFolders]?.split(':');
+export function lossWithContainer(object: EngineObject): DiskLoss {
+  const labelled = object.labels[LABELS.keptFolders]?.split(':');
   const kept = labelled ?? ['/var'];
   return {
     why: `whose data may be lost with the container, as it is outside ${kept.join(', ')}`,
-    takes: ({ path }) => path !== undefined && !isWithin(path, kept),
+    takes: ({ path }) => path !== undefined && !isWithin(path, [...kept, ...mountedPaths(object)]),
     // Few pods write outside the kept folders, and most clusters here have one control plane, whose API is then down.
     unchecked: labelled
       ? { note: `any hostPath data outside ${kept.join(', ')} is lost with the old container` }

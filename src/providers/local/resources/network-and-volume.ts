@@ -4,7 +4,7 @@ import type { Step } from '../../../engine/step.ts';
 import { containerName, type LocalContext, networkName, objectId } from '../context.ts';
 import type { Inventory } from '../engine/inventory.ts';
 import { type EngineObject, type Kind, MTU_OPTION } from '../engine/reports.ts';
-import { labelArguments, refuseUnlessOwned } from '../ownership.ts';
+import { LABELS, labelArguments, refuseUnlessOwned } from '../ownership.ts';
 import { KEPT_FOLDERS_LABEL } from './kept-folders.ts';
 
 /** How any container, volume or network is found and removed. */
@@ -26,7 +26,12 @@ export function engineObject(
 }
 
 export function network(context: LocalContext): Resource<EngineObject> {
-  const { subnet } = context.state.platform;
+  const { subnet, defaults } = context.state.platform;
+  const options = [
+    '--subnet',
+    subnet,
+    ...(defaults ? ['--label', `${LABELS.defaults}=${JSON.stringify(defaults)}`] : []),
+  ];
   return createdOnce(
     context,
     'network',
@@ -34,10 +39,10 @@ export function network(context: LocalContext): Resource<EngineObject> {
     `create a bridge on ${subnet}`,
     async (step) => {
       // Nodes find each other by address, so Podman need not start its resolver for them.
-      if (context.inventory.engine.facts.dialect === 'podman') return ['--subnet', subnet, '--disable-dns'];
+      if (context.inventory.engine.facts.dialect === 'podman') return [...options, '--disable-dns'];
       // An MTU given to Docker's daemon, as behind a VPN, reaches only its default network.
       const mtu = (await context.inventory.find('network', 'bridge', step))?.mtu;
-      return ['--subnet', subnet, ...(mtu ? ['--opt', `${MTU_OPTION}=${mtu}`] : [])];
+      return [...options, ...(mtu ? ['--opt', `${MTU_OPTION}=${mtu}`] : [])];
     },
   );
 }
@@ -48,7 +53,7 @@ export function volume(context: LocalContext, node: string): Resource<EngineObje
   return createdOnce(context, 'volume', name, `create the volume for ${node}`, async () => KEPT_FOLDERS_LABEL);
 }
 
-function createdOnce(
+export function createdOnce(
   context: LocalContext,
   kind: Kind,
   name: string,

@@ -11,22 +11,23 @@ import { guardVolumes } from '../../../kubeadm/volumes/lost-disk.ts';
 import { containerName, type LocalContext, nodeAddress, objectId } from '../context.ts';
 import { containerHost } from '../engine/container-host.ts';
 import { type EngineFacts, hostUserOptions } from '../engine/engine.ts';
-import type { EngineObject } from '../engine/reports.ts';
+import type { Inventory } from '../engine/inventory.ts';
 import type { NodeImage } from '../image/node-image.ts';
 import { ENTRYPOINT } from '../image/node-image-overlay.ts';
-import { container, diagnoseContainer, UNSTARTABLE } from './container.ts';
+import { type ContainerSpec, container, diagnoseContainer, needsReplacing } from './container.ts';
 import { KEEP_FOLDERS, KEPT_FOLDERS_LABEL, lossWithContainer } from './kept-folders.ts';
+import { withMounts } from './mounts.ts';
 import { volume } from './network-and-volume.ts';
 
 const BOOT_SECONDS = 120;
 /** What `systemctl is-system-running` prints during a normal start. */
 const BOOTING = ['offline', 'initializing', 'starting'];
 
-function nodeContainer(context: LocalContext, node: string, image: NodeImage): Resource<EngineObject> {
+function nodeContainer(context: LocalContext, node: string, image: NodeImage): ContainerSpec {
   const { inventory, state } = context;
   const name = containerName(state.name, node);
   const address = nodeAddress(state, node);
-  return container(context, {
+  const plain: ContainerSpec = {
     name,
     address,
     purpose: `run node ${node} at ${address}`,
@@ -34,15 +35,21 @@ function nodeContainer(context: LocalContext, node: string, image: NodeImage): R
     needs: [objectId('volume', name)],
     image,
     options: ['--hostname', node, ...KEPT_FOLDERS_LABEL, ...nodeOptions(inventory.engine.facts, name)],
-    command: [...KEEP_FOLDERS, ENTRYPOINT, address],
-    started: (step) =>
-      waitFor(step, {
-        subject: node,
-        awaited: 'systemd',
-        seconds: BOOT_SECONDS,
-        probe: () => expectBooted(containerHost(inventory.engine, name, node), step),
-        diagnose: (looking) => diagnoseContainer(inventory, name, looking),
-      }),
+    command: [ENTRYPOINT, address],
+    stopsGracefully: true,
+    started: (step) => awaitBoot(inventory, name, step),
+  };
+  const mounted = withMounts(plain, context.platform.mounts);
+  return { ...mounted, command: [...KEEP_FOLDERS, ...mounted.command] };
+}
+
+export function awaitBoot(inventory: Inventory, name: string, step: Step): Promise<void> {
+  return waitFor(step, {
+    subject: name,
+    awaited: 'systemd',
+    seconds: BOOT_SECONDS,
+    probe: () => expectBooted(containerHost(inventory.engine, name, name), step),
+    diagnose: (looking) => diagnoseContainer(inventory, name, looking),
   });
 }
 
@@ -72,7 +79,8 @@ export function nodeOptions(facts: EngineFacts, volumeName: string): string[] {
 /** A node's volume and container. Re-creating either needs consent if pods' data was lost with the old one. */
 export function nodeResources(context: LocalContext, cluster: Cluster, node: Node, image: NodeImage): Resource[] {
   const name = containerName(context.state.name, node.name);
-  const [disk, machine] = [volume(context, node.name), nodeContainer(context, node.name, image)];
+  const spec = nodeContainer(context, node.name, image);
+  const [disk, machine] = [volume(context, node.name), container(context, spec)];
   if (context.retiring === node.name) return [disk, machine];
   // The volume at the start of the run. If this run creates it, consent to that already covers the container.
   const formerVolume = new Memo((step: Step) => context.inventory.find('volume', name, step));
@@ -83,7 +91,7 @@ export function nodeResources(context: LocalContext, cluster: Cluster, node: Nod
     }),
     guardVolumes(cluster, node, machine, async (seen, step) => {
       const former = await formerVolume.get(step);
-      return former && (!seen || UNSTARTABLE.includes(seen.status)) ? lossWithContainer(seen ?? former) : undefined;
+      return former && (!seen || needsReplacing(seen, spec)) ? lossWithContainer(seen ?? former) : undefined;
     }),
   ];
 }

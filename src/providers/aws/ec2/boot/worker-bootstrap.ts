@@ -1,4 +1,4 @@
-import type { Part } from '../../../../artifacts/source.ts';
+import { imageNameOf, type Part } from '../../../../artifacts/source.ts';
 import type { Payload } from '../../../../artifacts/tar.ts';
 import type { Step } from '../../../../engine/step.ts';
 import { sha256, writeFiles } from '../../../../host/files.ts';
@@ -9,7 +9,7 @@ import { curl, readOnNode } from '../../../../kubeadm/node/delivery/download.ts'
 import { downloadsFrom } from '../../../../kubeadm/node/delivery/draft.ts';
 import { pullScript } from '../../../../kubeadm/node/delivery/pull.ts';
 import { egressSetUp } from '../../../../kubeadm/node/egress.ts';
-import { IMPORT, ON_EVERY_NODE, SYSTEM_STAMP, stamp } from '../../../../kubeadm/node/images.ts';
+import { IMPORT, imagesOnEveryNode, SYSTEM_STAMP, stamp } from '../../../../kubeadm/node/images.ts';
 import type { Node } from '../../../../kubeadm/node/node.ts';
 import { joinScript, setUpLabels, workerParts } from '../../../../kubeadm/node/self-join.ts';
 import { SYSTEM_FILES, systemFiles, tuneKernel } from '../../../../ssh-node/system-files.ts';
@@ -62,14 +62,15 @@ export async function bootstrapFor(
   }
 
   function systemImages(): Script {
-    const names = ON_EVERY_NODE.map((image) => source.imageNames[image]);
+    const images = imagesOnEveryNode(cluster);
+    const names = images.map((image) => imageNameOf(source, image));
     const stamping = stamp(names, SYSTEM_STAMP);
     if (!published) {
       const name = `images-${sha256(names.join()).slice(0, 16)}-${architecture}`;
-      return loaded(name, (reading) => source.images(ON_EVERY_NODE, architecture, reading), stamping);
+      return loaded(name, (reading) => source.images(images, architecture, reading), stamping);
     }
-    const pulls = ON_EVERY_NODE.map((image) => {
-      const { script, request } = pullScript(source.imageNames[image], published.digestOf(image));
+    const pulls = images.map((image) => {
+      const { script, request } = pullScript(imageNameOf(source, image), published.digestOf(image));
       return sh`base64 --decode <<<${request.toString('base64')} | (${script})`;
     });
     return sh`${[...pulls, stamping]}`;
