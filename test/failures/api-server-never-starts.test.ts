@@ -8,7 +8,7 @@ const cluster = new TestCluster('stuck');
 afterAll(() => cluster.run('destroy', '--yes'));
 
 test('the failing container is named with its last log lines, and a rerun finishes', { tags: 'full' }, async () => {
-  await cluster.interrupt('apply', { id: 'images/cp-1' });
+  await cluster.interrupt('apply', { id: 'runtime/cp-1' });
   await cluster.onNode('cp-1', 'systemd-run --unit squatter socat TCP-LISTEN:6443,fork,reuseaddr OPEN:/dev/null');
 
   const { status, result, events } = await cluster.run('apply', '--yes');

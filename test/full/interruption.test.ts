@@ -20,20 +20,21 @@ function descendants() {
 }
 
 test('an apply that is killed again and again finishes, with the keys that it first made', async () => {
-  await cluster.interrupt('apply', { id: 'container/', delayMs: 300 });
+  await cluster.interrupt('apply', { id: 'volume/' });
   const { keys } = cluster.state;
 
   await Promise.all([
     eventually(() => descendants().join(), 60).toContain('podman exec'),
-    cluster.interrupt('apply', { type: 'transfer', id: 'images/cp-1', delayMs: 1000 }),
+    cluster.interrupt('apply', { type: 'transfer', id: 'kubernetes-image', delayMs: 1000 }),
   ]);
   await eventually(descendants, 5).toEqual([]);
 
-  const { result, stoppedInMs } = await cluster.interrupt('apply', { type: 'transfer', id: 'images/cp-1' }, 'SIGINT');
+  const { result, stoppedInMs } = await cluster.interrupt('apply', { type: 'transfer', id: 'kubernetes-image' }, 'SIGINT');
   expect(descendants()).toEqual([]);
   expect(stoppedInMs).toBeLessThan(5000);
   expect(result).toMatchObject({ ok: false, findings: [{ code: 'interrupted' }] });
 
+  await cluster.interrupt('apply', { id: 'runtime/' });
   await cluster.interrupt('apply', { id: 'etcd', delayMs: 500 });
   await cluster.interrupt('apply', { id: 'kubeadm-settings', delayMs: 150 });
   await cluster.apply();

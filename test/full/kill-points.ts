@@ -4,14 +4,14 @@ export const APPLY_POINTS = [
   { id: 'state' },
   { id: 'network/', delayMs: 20 },
   { id: 'volume/', delayMs: 50 },
+  { id: 'kubernetes-image' },
+  { type: 'transfer', id: 'kubernetes-image', delayMs: 2500 },
+  { type: 'finished', id: 'kubernetes-image', delayMs: 500 },
   { id: 'container/', delayMs: 100 },
   { id: 'container/', delayMs: 400 },
   { id: 'container/', delayMs: 800 },
   { id: 'runtime/', delayMs: 300 },
   { id: 'pod-network/', delayMs: 400 },
-  { type: 'transfer', id: 'programs/cp-1', delayMs: 200 },
-  { type: 'transfer', id: 'images/general-1', delayMs: 500 },
-  { type: 'transfer', id: 'images/cp-1', delayMs: 4000 },
   { id: 'kubelet/general', delayMs: 300 },
   { id: 'certificates/', delayMs: 200 },
   { id: 'etcd' },
@@ -22,7 +22,7 @@ export const APPLY_POINTS = [
   { id: 'coredns', delayMs: 50 },
   { id: 'kubeadm-settings', delayMs: 150 },
   { id: 'proof' },
-  { type: 'waiting', id: 'proof', delayMs: 4000 },
+  { type: 'waiting', id: 'proof', delayMs: 1500 },
 ];
 
 export const DESTROY_POINTS = [

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { engineContents, NOTHING, TestCluster, workers } from '../support/test-cluster.ts';
+import { engineContents, NOTHING, removeKubernetesImages, TestCluster, workers } from '../support/test-cluster.ts';
 import { APPLY_POINTS, DESTROY_POINTS } from './kill-points.ts';
 
 const rounds = APPLY_POINTS.map((point, index) => [point, DESTROY_POINTS[index % DESTROY_POINTS.length]]);
@@ -8,6 +8,7 @@ test.each(rounds)('apply killed at %j, and destroy at %j', async (inApply, inDes
   const cluster = new TestCluster('sweep', workers(2));
   onTestFinished(() => cluster.run('destroy', '--yes'));
 
+  if (inApply.id === 'kubernetes-image') await removeKubernetesImages();
   await cluster.interrupt('apply', inApply);
   const firstKeys = cluster.state?.keys;
   await cluster.apply();

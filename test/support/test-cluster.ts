@@ -26,6 +26,12 @@ export async function engineContents(engine = 'podman') {
   };
 }
 
+/** So that the next apply builds the node image that has Kubernetes in it. */
+export async function removeKubernetesImages() {
+  const ids = await output(['podman', 'images', '--quiet', '--filter', 'reference=localhost/launchway/node:1.*']);
+  if (ids) await output(['podman', 'rmi', ...ids.split('\n')]);
+}
+
 export const NOTHING = { containers: [], volumes: [], networks: [], interfaces: [] };
 
 /** An attempt that hangs counts as failed: Node 20's fetch can, when its connection is closed at once. */

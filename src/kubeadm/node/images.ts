@@ -2,6 +2,7 @@ import { basename } from 'node:path';
 import { imageNameOf, type SourceImage } from '../../artifacts/source.ts';
 import type { Payload } from '../../artifacts/tar.ts';
 import type { UserArchive } from '../../artifacts/user-images.ts';
+import type { NodeSpec } from '../../config/nodes.ts';
 import { counted } from '../../engine/counted.ts';
 import { createOrRepair } from '../../engine/drift.ts';
 import { NotYet } from '../../engine/finding.ts';
@@ -15,8 +16,11 @@ import { downloadsFrom, draftOf, send } from './delivery/draft.ts';
 import { pull } from './delivery/pull.ts';
 import type { Node } from './node.ts';
 
-export function imagesOnEveryNode({ stateHandle }: Pick<Recorded, 'stateHandle'>): SourceImage[] {
-  return ['pause', 'haproxy', 'kube-proxy', 'coredns', 'busybox', ...(stateHandle.state.addOns ?? [])];
+const ON_EVERY_NODE: SourceImage[] = ['pause', 'haproxy', 'kube-proxy', 'coredns', 'busybox'];
+
+export function systemImagesOf({ settings, stateHandle }: Desired & Recorded, role: NodeSpec['role']): SourceImage[] {
+  const onControlPlanes: SourceImage[] = [...COMPONENTS, ...(settings.vip ? (['keepalived'] as const) : [])];
+  return [...ON_EVERY_NODE, ...(stateHandle.state.addOns ?? []), ...(role === 'control-plane' ? onControlPlanes : [])];
 }
 
 /** A system image's tag already says which it is. */
@@ -31,9 +35,8 @@ interface Missing {
 }
 
 export function images(cluster: Desired & Recorded, node: Node): Resource<Missing> {
-  const { source, userArchives, settings } = cluster;
-  const onControlPlanes: SourceImage[] = [...COMPONENTS, ...(settings.vip ? (['keepalived'] as const) : [])];
-  const system = [...imagesOnEveryNode(cluster), ...(node.spec.role === 'control-plane' ? onControlPlanes : [])];
+  const { source, userArchives } = cluster;
+  const system = systemImagesOf(cluster, node.spec.role);
   const count = userArchives.reduce((sum, { names }) => sum + names.length, system.length);
   // Facts from while containerd did not respond are of no use to a retry.
   let notBefore = 0;

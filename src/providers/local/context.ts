@@ -44,6 +44,11 @@ export function registryName(cluster: string): string {
   return `${cluster}_registry`;
 }
 
+/** Of the container in which the node image is built, and of its volume. */
+export function builderName(cluster: string): string {
+  return `${cluster}_image-build`;
+}
+
 export function loadBalancerName(cluster: string): string {
   return `${cluster}_load-balancer`;
 }

@@ -29,6 +29,7 @@ import { type EngineKernel, engineKernel } from './engine/engine-kernel.ts';
 import { findImage } from './engine/images.ts';
 import type { Inventory } from './engine/inventory.ts';
 import { describeStatus, holds } from './engine/reports.ts';
+import { kubernetesImage } from './image/kubernetes-image.ts';
 import { nodeImage } from './image/node-image.ts';
 import { POD_RESOLV_CONF } from './image/node-image-overlay.ts';
 import { loadBalancer } from './load-balancer/resources.ts';
@@ -173,9 +174,10 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
     const { source, nodes } = cluster;
     const context = this.#localContext(stateHandleOf<LocalRecord>(cluster).state);
     const image = nodeImage(this.#inventory.engine, source);
+    const withKubernetes = kubernetesImage(context, cluster, this.#traits(source.nodeRoot !== undefined), image);
     return [
       network(context),
-      ...nodes.flatMap((node) => nodeResources(context, cluster, node, image)),
+      ...nodes.flatMap((node) => nodeResources(context, cluster, node, withKubernetes)),
       gateway(context, image),
       ...loadBalancer(context, cluster, image),
       ...registry(context, cluster, image),

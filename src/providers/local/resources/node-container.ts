@@ -1,3 +1,4 @@
+import type { NodeSpec } from '../../../config/nodes.ts';
 import { NotYet } from '../../../engine/finding.ts';
 import { Memo } from '../../../engine/memo.ts';
 import type { Resource } from '../../../engine/resource.ts';
@@ -12,6 +13,7 @@ import { containerName, type LocalContext, nodeAddress, objectId } from '../cont
 import { containerHost } from '../engine/container-host.ts';
 import { type EngineFacts, hostUserOptions } from '../engine/engine.ts';
 import type { Inventory } from '../engine/inventory.ts';
+import { seedStore } from '../image/kubernetes-image.ts';
 import type { NodeImage } from '../image/node-image.ts';
 import { ENTRYPOINT } from '../image/node-image-overlay.ts';
 import { type ContainerSpec, container, diagnoseContainer, needsReplacing } from './container.ts';
@@ -23,7 +25,7 @@ const BOOT_SECONDS = 120;
 /** What `systemctl is-system-running` prints during a normal start. */
 const BOOTING = ['offline', 'initializing', 'starting'];
 
-function nodeContainer(context: LocalContext, node: string, image: NodeImage): ContainerSpec {
+function nodeContainer(context: LocalContext, { name: node, role }: NodeSpec, image: NodeImage): ContainerSpec {
   const { inventory, state } = context;
   const name = containerName(state.name, node);
   const address = nodeAddress(state, node);
@@ -35,7 +37,7 @@ function nodeContainer(context: LocalContext, node: string, image: NodeImage): C
     needs: [objectId('volume', name)],
     image,
     options: ['--hostname', node, ...KEPT_FOLDERS_LABEL, ...nodeOptions(inventory.engine.facts, name)],
-    command: [ENTRYPOINT, address],
+    command: [...seedStore(role), ENTRYPOINT, address],
     stopsGracefully: true,
     started: (step) => awaitBoot(inventory, name, step),
   };
@@ -79,7 +81,7 @@ export function nodeOptions(facts: EngineFacts, volumeName: string): string[] {
 /** A node's volume and container. Re-creating either needs consent if pods' data was lost with the old one. */
 export function nodeResources(context: LocalContext, cluster: Cluster, node: Node, image: NodeImage): Resource[] {
   const name = containerName(context.state.name, node.name);
-  const spec = nodeContainer(context, node.name, image);
+  const spec = nodeContainer(context, node.spec, image);
   const [disk, machine] = [volume(context, node.name), container(context, spec)];
   if (context.retiring === node.name) return [disk, machine];
   // The volume at the start of the run. If this run creates it, consent to that already covers the container.

@@ -9,7 +9,7 @@ import { curl, readOnNode } from '../../../../kubeadm/node/delivery/download.ts'
 import { downloadsFrom } from '../../../../kubeadm/node/delivery/draft.ts';
 import { pullScript } from '../../../../kubeadm/node/delivery/pull.ts';
 import { egressSetUp } from '../../../../kubeadm/node/egress.ts';
-import { IMPORT, imagesOnEveryNode, SYSTEM_STAMP, stamp } from '../../../../kubeadm/node/images.ts';
+import { IMPORT, SYSTEM_STAMP, stamp, systemImagesOf } from '../../../../kubeadm/node/images.ts';
 import type { Node } from '../../../../kubeadm/node/node.ts';
 import { joinScript, setUpLabels, workerParts } from '../../../../kubeadm/node/self-join.ts';
 import { SYSTEM_FILES, systemFiles, tuneKernel } from '../../../../ssh-node/system-files.ts';
@@ -62,7 +62,7 @@ export async function bootstrapFor(
   }
 
   function systemImages(): Script {
-    const images = imagesOnEveryNode(cluster);
+    const images = systemImagesOf(cluster, 'worker');
     const names = images.map((image) => imageNameOf(source, image));
     const stamping = stamp(names, SYSTEM_STAMP);
     if (!published) {
