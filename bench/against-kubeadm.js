@@ -1,27 +1,24 @@
-import { execFile } from 'node:child_process';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { promisify } from 'node:util';
 import { Cache, cacheFolder } from '../dist/artifacts/cache.js';
 import { openSource } from '../dist/artifacts/open-source.js';
 import { readLockFile } from '../dist/config/lock-file.js';
 import { Hosts } from '../test/rig/hosts.js';
 import { buildStock, IGNORED, KUBECTL } from '../test/rig/stock-cluster.js';
-import { MAIN, median, ms } from './measure.js';
+import { comparison, describeRun, execute, MAIN, measure, ms } from './measure.js';
 
 const ROUNDS = 3;
-const TARGET = 0.6;
+const TARGET = 0.5;
 const WORKERS = ['w-1', 'w-2'];
 
 /** New hosts each time, with programs and images staged by `artifacts push`, whoever then builds on them. */
-async function onStagedHosts(controlPlanes, work, version) {
+export async function onStagedHosts(controlPlanes, work, { version, main = MAIN } = {}) {
   const hosts = await Hosts.start([...controlPlanes, ...WORKERS]);
   const folder = mkdtempSync(join(tmpdir(), 'launchway-bench-'));
   const file = join(folder, 'cluster.yaml');
-  const launchway = (...args) =>
-    promisify(execFile)(process.execPath, [MAIN, '-f', file, ...args], { maxBuffer: 2 ** 26 });
+  const launchway = (...args) => execute([process.execPath, main, '-f', file, ...args]);
   try {
     const fields = { ...hosts.fields(controlPlanes, WORKERS), artifacts: { source: 'packages' } };
     const write = (wanted) =>
@@ -38,7 +35,7 @@ async function onStagedHosts(controlPlanes, work, version) {
     write(version);
     await launchway('artifacts', 'push', '--yes');
     // Or writing out what was just staged would slow etcd.
-    await promisify(execFile)('sync');
+    await execute(['sync']);
     await sleep(1000);
     return await work({
       hosts,
@@ -52,29 +49,21 @@ async function onStagedHosts(controlPlanes, work, version) {
   }
 }
 
-async function timeLaunchway({ launchway }) {
-  const began = performance.now();
-  const { stderr } = await launchway('apply', '--yes', '--verbose');
-  return { time: performance.now() - began, profile: stderr.slice(stderr.indexOf('Critical path')) };
-}
+const measureApply = ({ launchway }) => measure(() => launchway('apply', '--yes', '--verbose'));
 
 export async function againstKubeadm() {
   const rows = [];
   for (const controlPlanes of [['cp-1'], ['cp-1', 'cp-2', 'cp-3']]) {
     const [stock, ours] = [[], []];
-    for (let round = 0; round < ROUNDS; round++) {
+    for (let round = 1; round <= ROUNDS; round++) {
       stock.push(
         await onStagedHosts(controlPlanes, ({ hosts, source }) => buildStock(hosts, controlPlanes, WORKERS, source)),
       );
-      ours.push(await onStagedHosts(controlPlanes, timeLaunchway));
-      console.error(
-        `${controlPlanes.length} + 2, round ${round + 1}: kubeadm ${ms(stock.at(-1))}, Launchway ${ms(ours.at(-1).time)}`,
-      );
+      ours.push(await onStagedHosts(controlPlanes, measureApply));
+      const [theirs, own] = [stock, ours].map((runs) => describeRun(runs.at(-1)));
+      console.error(`${controlPlanes.length} + 2, round ${round}: kubeadm ${theirs}, Launchway ${own}`);
     }
-    const middle = median(ours.map(({ time }) => time));
-    const { profile } = ours.find(({ time }) => time === middle);
-    const detail = `${ms(middle)} / ${ms(median(stock))}\n${profile.replace(/^/gm, '       ').trimEnd()}`;
-    rows.push([`apply / stock kubeadm, ${controlPlanes.length} + 2 hosts`, middle / median(stock), TARGET, detail]);
+    rows.push(comparison(`apply / stock kubeadm, ${controlPlanes.length} + 2 hosts`, ours, stock, TARGET));
   }
   return rows;
 }
@@ -115,12 +104,12 @@ async function upgradeStock({ hosts, launchway, write, source }) {
 async function upgradeOurs(rig) {
   await rig.launchway('apply', '--yes');
   rig.write(NEW);
-  return (await timeLaunchway(rig)).time;
+  return (await measureApply(rig)).ms;
 }
 
 export async function upgradeAgainstKubeadm() {
-  const ours = await onStagedHosts(THREE, upgradeOurs, OLD);
+  const ours = await onStagedHosts(THREE, upgradeOurs, { version: OLD });
   console.error(`Launchway took ${ms(ours)}`);
-  const stock = await onStagedHosts(THREE, upgradeStock, OLD);
+  const stock = await onStagedHosts(THREE, upgradeStock, { version: OLD });
   return [['upgrade / stock kubeadm, 3 + 2 hosts', ours / stock, UPGRADE_TARGET, `${ms(ours)} / ${ms(stock)}`]];
 }

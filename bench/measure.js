@@ -1,4 +1,7 @@
-import { spawnSync } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -17,4 +20,50 @@ export function timeNode(args, cwd) {
     ms: performance.now() - began,
     megabytes: Number(/^peak-kilobytes (\d+)/m.exec(stderr)?.[1]) * 1.024e-3,
   };
+}
+
+/** Of every process on this machine, since daemons and containers do most of the work. Linux counts in ticks of 10 ms. */
+function busyMs() {
+  const [user, nice, system, _idle, _waiting, irq, softirq] = readFileSync('/proc/stat', 'utf8')
+    .split(/\s+/, 8)
+    .slice(1)
+    .map(Number);
+  return 10 * (user + nice + system + irq + softirq);
+}
+
+/** Returns a function that gives the time and the CPU time since now. */
+export function startMeasuring() {
+  const [began, busy] = [performance.now(), busyMs()];
+  return () => ({ ms: performance.now() - began, cpuMs: busyMs() - busy });
+}
+
+/** Writes out what earlier work has left in the page cache first, as that would slow etcd. */
+export async function measure(work) {
+  await execute(['sync']);
+  const stop = startMeasuring();
+  const output = await work();
+  return { ...stop(), output };
+}
+
+export const medianOf = (runs) => runs.find((run) => run.ms === median(runs.map((each) => each.ms)));
+export const describeRun = (run) => `${ms(run.ms)} (CPU ${ms(run.cpuMs)})`;
+
+/** A row of the report, from the median runs. A miss comes with Launchway's critical path, if it printed one. */
+export function comparison(name, ours, theirs, target) {
+  const [own, other] = [medianOf(ours), medianOf(theirs)];
+  const profile = own.ms / other.ms > target ? (/^Critical path.*/ms.exec(own.output?.stderr ?? '')?.[0] ?? '') : '';
+  const detail = `${describeRun(own)} / ${describeRun(other)}\n${profile.replace(/^/gm, '       ')}`;
+  return [name, own.ms / other.ms, target, detail.trimEnd()];
+}
+
+export async function execute([program, ...args], { input = [], env, onErrorText } = {}) {
+  const child = spawn(program, args, { env: { ...process.env, ...env } });
+  const output = { stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) child[name].on('data', (text) => (output[name] += text));
+  if (onErrorText) child.stderr.on('data', onErrorText);
+  Readable.from(input).pipe(child.stdin.on('error', () => {}));
+  const [status] = await once(child, 'close');
+  if (status !== 0)
+    throw new Error(`${program} ${args.join(' ')} exited with ${status}:\n${output.stdout}${output.stderr}`);
+  return output;
 }

@@ -1,9 +1,18 @@
 // Measures the figures in docs/testing.md, and exits with 1 if one misses its target. Arguments choose groups.
+import { againstKind } from './against-kind.js';
 import { againstKubeadm, upgradeAgainstKubeadm } from './against-kubeadm.js';
+import { commands } from './commands.js';
 import { local } from './local.js';
 import { manyHosts } from './many-hosts.js';
 
-const GROUPS = { local, kubeadm: againstKubeadm, upgrade: upgradeAgainstKubeadm, hosts: manyHosts };
+const GROUPS = {
+  local,
+  kind: againstKind,
+  commands,
+  kubeadm: againstKubeadm,
+  upgrade: upgradeAgainstKubeadm,
+  hosts: manyHosts,
+};
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 const unknown = chosen.find((group) => !GROUPS[group]);
 if (unknown) throw new Error(`There is no group ${unknown}, only ${Object.keys(GROUPS).join(', ')}.`);

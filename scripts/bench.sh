@@ -3,8 +3,9 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/prerequisites.sh
 
-need_cluster_rig
-need_artifacts oldest
+need_usual_tests
+need_released_build
+node bench/kind-rig.js
 # Its rig is in TypeScript, which only the test runner loads.
 if [ "${1:-}" = aws ]; then
   need_aws_rig

@@ -111,9 +111,9 @@ describe('the first apply', () => {
     expect(bound).toEqual(['127.0.0.1:18080', `127.0.0.1:${cluster.state.platform.apiPort}`].sort());
   });
 
-  test('passes every check of health', async () => {
+  test('passes every check of health but that of NetworkPolicy, which nothing here enforces', async () => {
     const { checks } = (await cluster.succeed('health')).result;
-    expect(checks.map(({ outcome }) => outcome)).toEqual(Array(12).fill('passed'));
+    expect(checks.map(({ outcome }) => outcome)).toEqual([...Array(12).fill('passed'), 'skipped']);
     await eventually(() => kubectl('get', 'all', '-A', '-l', 'launchway/health', '-o', 'name'), 10).toBe('');
   });
 

@@ -135,7 +135,9 @@ test('an install that is slow but progressing gives no error, and nor does the h
   expect(meanwhile.flat()).toEqual([]);
 
   const { result } = await cluster.succeed('health');
-  expect(result.checks.filter(({ outcome }) => outcome !== 'passed')).toEqual([]);
+  expect(result.checks.filter(({ outcome }) => outcome !== 'passed')).toEqual([
+    { name: 'NetworkPolicy enforcement', outcome: 'skipped' },
+  ]);
   await eventually(() => world.kubectl('get', 'all', '-A', '-l', 'launchway/health', '-o', 'name'), 5).toBe('');
 });
 

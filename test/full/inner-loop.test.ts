@@ -146,7 +146,8 @@ describe.each([
     await inEngine('save', '--output', join(cluster.folder, 'app.tar'), 'example.test/app:3');
     await output(['gzip', join(cluster.folder, 'app.tar')]);
     await cluster.succeed('image', 'load', 'app.tar.gz');
-    const run = 'ctr -n k8s.io images mount example.test/app:3 /run/3 >/dev/null; cat /run/3/www/index.html';
+    const run =
+      'mkdir /run/3; ctr -n k8s.io images mount example.test/app:3 /run/3 >/dev/null; cat /run/3/www/index.html';
     expect(await cluster.onNode('cp-1', `${run}; ctr -n k8s.io images unmount --rm /run/3 >/dev/null`)).toBe('three');
     for (const [source, code] of [
       ['app:nope', 'image-not-found'],

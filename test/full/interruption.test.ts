@@ -29,7 +29,11 @@ test('an apply that is killed again and again finishes, with the keys that it fi
   ]);
   await eventually(descendants, 5).toEqual([]);
 
-  const { result, stoppedInMs } = await cluster.interrupt('apply', { type: 'transfer', id: 'kubernetes-image' }, 'SIGINT');
+  const { result, stoppedInMs } = await cluster.interrupt(
+    'apply',
+    { type: 'transfer', id: 'kubernetes-image' },
+    'SIGINT',
+  );
   expect(descendants()).toEqual([]);
   expect(stoppedInMs).toBeLessThan(5000);
   expect(result).toMatchObject({ ok: false, findings: [{ code: 'interrupted' }] });

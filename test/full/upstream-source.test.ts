@@ -82,7 +82,7 @@ async function imported(source, images) {
 }
 
 test('a spoilt file and a spoilt layer are refused, and a second fetch gets only those', async () => {
-  expect((await launchway(folder, ['artifacts', 'list'])).result.artifacts).toHaveLength(16);
+  expect((await launchway(folder, ['artifacts', 'list'])).result.artifacts).toHaveLength(18);
   expect([mirror.requests, existsSync(join(folder, 'cluster.yaml.lock'))]).toEqual([[], false]);
 
   const mendRunc = mirror.corrupt('runc');
@@ -97,7 +97,7 @@ test('a spoilt file and a spoilt layer are refused, and a second fetch gets only
   const { checksums } = parse(readFileSync(join(folder, 'cluster.yaml.lock'), 'utf8'));
   const { 'registry.k8s.io/etcd:3.5.32-0': _, ...needed } = mirror.digests;
   expect(checksums).toMatchObject(needed);
-  expect(Object.keys(checksums)).toHaveLength(16);
+  expect(Object.keys(checksums)).toHaveLength(18);
   expect(mirror.requests.filter(({ path }) => path.endsWith('/kubelet'))).toHaveLength(1);
 });
 

@@ -1,6 +1,7 @@
 // A cluster by kubeadm's own manual: init, then join. What it would cost to reach the hosts, and to set up
 // the kubelet's unit and the pod network, is left out of the time, which favours it.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { startMeasuring } from '../../bench/measure.js';
 import { writeFiles } from '../../dist/host/files.js';
 import { sh } from '../../dist/host/shell.js';
 import { addPodNetwork, installKubeletUnit } from './stock.js';
@@ -8,6 +9,20 @@ import { addPodNetwork, installKubeletUnit } from './stock.js';
 export const KUBECTL = 'kubectl --kubeconfig /etc/kubernetes/admin.conf';
 // The hosts share this machine's kernel, whose configuration kubeadm cannot read.
 export const IGNORED = '--ignore-preflight-errors SystemVerification';
+
+/** This CoreDNS is older than kubeadm's Corefile. It must run before CoreDNS's pods start. */
+export const USE_OLD_COREFILE = `${KUBECTL} -n kube-system get configmap coredns -o yaml | grep -v 'disable ' | ${KUBECTL} replace -f -`;
+
+/** Waits until all nodes are Ready and a pod has resolved a Service. */
+export async function resolveFromPod(onControlPlane, source) {
+  const lookUp = 'until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 0.2; done';
+  const pod = sh`run asker --restart Never --image ${source.imageNames.busybox} --command -- sh -c ${lookUp}`.text;
+  while (!(await onControlPlane(`${KUBECTL} ${pod}`).catch(() => false))) await sleep(250);
+  await onControlPlane(
+    `${KUBECTL} wait --timeout 5m --for condition=Ready nodes --all
+     ${KUBECTL} wait --timeout 5m --for jsonpath={.status.phase}=Succeeded pod/asker`,
+  );
+}
 
 function configuration(hosts, first, source, version) {
   const tagOf = (image) => source.imageNames[image].split(':').at(-1);
@@ -43,7 +58,7 @@ function configuration(hosts, first, source, version) {
     .join('');
 }
 
-/** Returns the milliseconds from `kubeadm init` until all nodes are Ready and a pod has resolved a Service. */
+/** Returns the measurement from `kubeadm init` until all nodes are Ready and a pod has resolved a Service. */
 export async function buildStock(hosts, [first, ...controlPlanes], workers, source) {
   const names = [first, ...controlPlanes, ...workers];
   const content = configuration(hosts, first, source, source.versions.kubeadm);
@@ -52,18 +67,13 @@ export async function buildStock(hosts, [first, ...controlPlanes], workers, sour
   await addPodNetwork(hosts, names);
   for (const name of names) await hosts.on(name, `echo nameserver ${hosts.addressOf(name)} >/etc/pods-resolv.conf`);
 
-  const began = performance.now();
+  const stop = startMeasuring();
   const upload = controlPlanes.length > 0 ? '--upload-certs' : '';
   const advice = await hosts.on(first, `kubeadm init --config /root/kubeadm.yaml ${upload} ${IGNORED}`);
   const join = /kubeadm join \S+ --token \S+[\s\\]+--discovery-token-ca-cert-hash \S+/.exec(advice)[0];
   const asControlPlane = /--control-plane --certificate-key \S+/.exec(advice)?.[0];
-  const lookUp = 'until timeout 1 nslookup -type=a kubernetes.default.svc.cluster.local; do sleep 0.2; done';
   await Promise.all([
-    // This CoreDNS is older than kubeadm's Corefile. Its pods have not started yet.
-    hosts.on(
-      first,
-      `${KUBECTL} -n kube-system get configmap coredns -o yaml | grep -v 'disable ' | ${KUBECTL} replace -f -`,
-    ),
+    hosts.on(first, USE_OLD_COREFILE),
     ...workers.map((name) => hosts.on(name, `${join} --node-name ${name} ${IGNORED}`)),
     (async () => {
       for (const name of controlPlanes) {
@@ -71,12 +81,6 @@ export async function buildStock(hosts, [first, ...controlPlanes], workers, sour
       }
     })(),
   ]);
-  const pod = sh`run asker --restart Never --image ${source.imageNames.busybox} --command -- sh -c ${lookUp}`.text;
-  while (!(await hosts.on(first, `${KUBECTL} ${pod}`).catch(() => false))) await sleep(250);
-  await hosts.on(
-    first,
-    `${KUBECTL} wait --timeout 5m --for condition=Ready nodes --all
-     ${KUBECTL} wait --timeout 5m --for jsonpath={.status.phase}=Succeeded pod/asker`,
-  );
-  return performance.now() - began;
+  await resolveFromPod((script) => hosts.on(first, script), source);
+  return stop();
 }

@@ -61,6 +61,11 @@ export class Node {
     return this.#facts.cached(step);
   }
 
+  /** For when its machine has been replaced or restarted. */
+  forgetFacts(): void {
+    this.#facts.forget();
+  }
+
   /** Invalidates the node's facts. */
   async change(command: Command, step: Step): Promise<void> {
     await this.changeOwn(command, step);

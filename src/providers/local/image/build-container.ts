@@ -42,7 +42,7 @@ export async function buildInContainer(
     each.toUpperCase(),
   ]);
   const args = [
-    ['run', '--detach', '--name', builder, '--pull', 'never', '--network', 'none', '--privileged', '--tmpfs', '/run'],
+    ['create', '--name', builder, '--pull', 'never', '--network', 'none', '--privileged', '--tmpfs', '/run'],
     ['--volume', `${builder}:${volumeAt}${engine.facts.dialect === 'podman' ? ':suid,exec,dev' : ''}`],
     engine.facts.dialect === 'podman'
       ? ['--http-proxy=false']
@@ -58,7 +58,8 @@ export async function buildInContainer(
     ['create', ...labelArguments(context), builder],
     step,
   );
-  await inventory.change('container', `start the container ${builder}`, args, step);
+  await inventory.change('container', `create the container ${builder}`, args, step);
+  await inventory.start({ name: builder }, step);
   await work(containerHost(engine, builder, builder));
   const unlabelled = Object.keys(labelsOf(context)).flatMap((label) => ['--change', `LABEL ${label}=""`]);
   await engine.run('save the node image', ['commit', '--pause=false', ...unlabelled, builder, name], step, {

@@ -1,4 +1,3 @@
-import type { NodeSpec } from '../../../config/nodes.ts';
 import { NotYet } from '../../../engine/finding.ts';
 import { Memo } from '../../../engine/memo.ts';
 import type { Resource } from '../../../engine/resource.ts';
@@ -25,21 +24,21 @@ const BOOT_SECONDS = 120;
 /** What `systemctl is-system-running` prints during a normal start. */
 const BOOTING = ['offline', 'initializing', 'starting'];
 
-function nodeContainer(context: LocalContext, { name: node, role }: NodeSpec, image: NodeImage): ContainerSpec {
+function nodeContainer(context: LocalContext, node: Node, image: NodeImage): ContainerSpec {
   const { inventory, state } = context;
-  const name = containerName(state.name, node);
-  const address = nodeAddress(state, node);
+  const name = containerName(state.name, node.name);
+  const address = nodeAddress(state, node.name);
   const plain: ContainerSpec = {
     name,
     address,
-    purpose: `run node ${node} at ${address}`,
-    restarts: `node ${node}`,
+    purpose: `run node ${node.name} at ${address}`,
+    restarts: `node ${node.name}`,
     needs: [objectId('volume', name)],
     image,
-    options: ['--hostname', node, ...KEPT_FOLDERS_LABEL, ...nodeOptions(inventory.engine.facts, name)],
-    command: [...seedStore(role), ENTRYPOINT, address],
+    options: ['--hostname', node.name, ...KEPT_FOLDERS_LABEL, ...nodeOptions(inventory.engine.facts, name)],
+    command: [...seedStore(node.spec.role), ENTRYPOINT, address],
     stopsGracefully: true,
-    started: (step) => awaitBoot(inventory, name, step),
+    started: (step) => awaitBoot(inventory, name, step).finally(() => node.forgetFacts()),
   };
   const mounted = withMounts(plain, context.platform.mounts);
   return { ...mounted, command: [...KEEP_FOLDERS, ...mounted.command] };
@@ -81,7 +80,7 @@ export function nodeOptions(facts: EngineFacts, volumeName: string): string[] {
 /** A node's volume and container. Re-creating either needs consent if pods' data was lost with the old one. */
 export function nodeResources(context: LocalContext, cluster: Cluster, node: Node, image: NodeImage): Resource[] {
   const name = containerName(context.state.name, node.name);
-  const spec = nodeContainer(context, node.spec, image);
+  const spec = nodeContainer(context, node, image);
   const [disk, machine] = [volume(context, node.name), container(context, spec)];
   if (context.retiring === node.name) return [disk, machine];
   // The volume at the start of the run. If this run creates it, consent to that already covers the container.

@@ -7,6 +7,7 @@ import type { ApiSettings } from './settings.ts';
 
 const REQUEST_MS = 10_000;
 const WATCH_SECONDS = 300;
+const WATCH_START_MS = 3000;
 const RECONNECT_MS = 1000;
 
 export class Api {
@@ -31,7 +32,9 @@ export class Api {
     const query = `${path}?watch=true&timeoutSeconds=${WATCH_SECONDS}`;
     for (;;) {
       try {
-        const response = await this.#send('GET', query, undefined, WATCH_SECONDS * 1000 + REQUEST_MS);
+        // A connection that the gateway drops as it starts can stay open at this end.
+        const response = await this.#send('GET', query, undefined, WATCH_START_MS);
+        response.socket.setTimeout(WATCH_SECONDS * 1000 + REQUEST_MS).setKeepAlive(true, WATCH_START_MS);
         // A new watch does not tell of what was deleted before it began.
         onChange();
         for await (const _ of response) onChange();
