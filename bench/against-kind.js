@@ -53,7 +53,7 @@ export async function againstKind() {
 
     const runs = { create: [], kindLoad: [], apply: [], load: [], start: [] };
     for (let round = 1; round <= ROUNDS; round++) {
-      runs.create.push(await measure(kind.create));
+      runs.create.push(await measure(() => kind.create()));
       runs.kindLoad.push(await measureReload(context, kind.load));
       await kind.delete();
       runs.apply.push(await measure(() => launchway('apply', '--yes')));

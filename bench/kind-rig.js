@@ -59,8 +59,9 @@ async function buildNodeImage(base, source) {
   const inBuilder = (script, input) => execute(['docker', 'exec', '-i', builder, 'bash', '-ec', script], { input });
   const put = (path, input) => inBuilder(`mkdir -p $(dirname ${path}); cat >${path}; chmod 755 ${path}`, input);
   await execute(['docker', 'run', '-d', '--name', builder, '--privileged', '--tmpfs', '/run', base, 'sleep', '1d']);
-  for (const name of BINARIES)
+  for (const name of BINARIES) {
     await put(`/usr/local/bin/${name}`, (await source.part(name, THIS_ARCHITECTURE, step)).read());
+  }
   await put('/kind/boot', [BOOT]);
   await put('/kind/version', [`v${source.versions.kubeadm}`]);
   await put('/etc/systemd/system/kubelet.service', [KUBELET_UNIT]);
@@ -109,11 +110,13 @@ export async function prepareKind(folder, base, source, workers) {
   return {
     /** Returns once all nodes are Ready and a pod has resolved a Service. */
     async create() {
-      let corefile;
-      const onErrorText = (text) =>
-        void (text.includes('StorageClass') && (corefile ??= onControlPlane(USE_OLD_COREFILE)));
+      const edits = [];
+      // kind names this step once `kubeadm init` has ended.
+      const onErrorText = (text) => {
+        if (edits.length === 0 && text.includes('StorageClass')) edits.push(onControlPlane(USE_OLD_COREFILE));
+      };
       await kind(['create', 'cluster', '--config', file], { onErrorText });
-      await corefile;
+      await Promise.all(edits);
       await resolveFromPod(onControlPlane, source);
     },
     load: (image) => kind(['load', 'docker-image', image]),

@@ -63,7 +63,6 @@ export async function execute([program, ...args], { input = [], env, onErrorText
   if (onErrorText) child.stderr.on('data', onErrorText);
   Readable.from(input).pipe(child.stdin.on('error', () => {}));
   const [status] = await once(child, 'close');
-  if (status !== 0)
-    throw new Error(`${program} ${args.join(' ')} exited with ${status}:\n${output.stdout}${output.stderr}`);
-  return output;
+  if (status === 0) return output;
+  throw new Error(`${program} ${args.join(' ')} exited with ${status}:\n${output.stdout}${output.stderr}`);
 }

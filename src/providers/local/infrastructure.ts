@@ -49,9 +49,9 @@ import {
 } from './preflight.ts';
 import { checkServices } from './resources/container.ts';
 import { awaitGateway, gateway } from './resources/gateway.ts';
-import { mountedPaths } from './resources/mounts.ts';
 import { network } from './resources/network-and-volume.ts';
 import { nodeResources } from './resources/node-container.ts';
+import { mountedPaths } from './resources/recorded-mounts.ts';
 import { registry } from './resources/registry.ts';
 import { type LocalRecord, localDefaults } from './schema.ts';
 import { hasLoadBalancer } from './settings.ts';

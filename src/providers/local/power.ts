@@ -8,8 +8,8 @@ import type { EngineObject } from './engine/reports.ts';
 import { LABELS } from './ownership.ts';
 import { isFreePort, portTaken } from './ports.ts';
 import { awaitGateway } from './resources/gateway.ts';
-import { mountsOf } from './resources/mounts.ts';
 import { awaitBoot } from './resources/node-container.ts';
+import { mountsOf } from './resources/recorded-mounts.ts';
 
 const AT_REST = ['exited', 'created', 'stopped'];
 

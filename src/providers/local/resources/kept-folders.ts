@@ -4,7 +4,7 @@ import { isWithin } from '../../../kubeadm/volumes/host-paths.ts';
 import type { DiskLoss } from '../../../kubeadm/volumes/lost-disk.ts';
 import type { EngineObject } from '../engine/reports.ts';
 import { LABELS } from '../ownership.ts';
-import { mountedPaths } from './mounts.ts';
+import { mountedPaths } from './recorded-mounts.ts';
 
 // A node's volume is its /var. Other folders where pods keep data are linked into it, to outlive the container.
 

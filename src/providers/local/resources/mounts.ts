@@ -1,8 +1,5 @@
-import { z } from 'zod';
-import { jsonOf } from '../../../engine/lenient.ts';
 import { sha256 } from '../../../host/files.ts';
 import { sh } from '../../../host/shell.ts';
-import type { EngineObject } from '../engine/reports.ts';
 import { MOUNT_SOURCES } from '../mount-point.ts';
 import { LABELS } from '../ownership.ts';
 import type { LocalSpec } from '../schema.ts';
@@ -35,15 +32,4 @@ export function withMounts(spec: ContainerSpec, mounts: LocalSpec['platform']['m
     command: ['sh', '-ec', sh`${bind}\nexec "$@"`.text, 'mounts', ...spec.command],
     configuration: sha256(JSON.stringify(sorted.map(({ host, node, readOnly }) => [host, node, readOnly]))),
   };
-}
-
-const recorded = z.array(z.object({ host: z.string(), node: z.string() })).catch([]);
-
-export function mountsOf({ labels }: EngineObject): z.output<typeof recorded> {
-  return recorded.parse(jsonOf(labels[LABELS.mounts] ?? ''));
-}
-
-/** The paths in this container whose files are on the user's machine. */
-export function mountedPaths(container: EngineObject | undefined): string[] {
-  return container ? mountsOf(container).map(({ node }) => node) : [];
 }

@@ -44,7 +44,7 @@ export class Controller {
       if (!isDue) await new Promise<void>((resolve) => (wake = resolve));
       isDue = false;
       isSettled = await this.#sync().catch((error: Error) => {
-        console.error(error.message);
+        process.stderr.write(`${error.message}\n`);
         return false;
       });
       await sleep(PAUSE_MS);
