@@ -1,6 +1,6 @@
 // Bundles what the compiler has written to dist.
 import { rmSync, writeFileSync } from 'node:fs';
-import { posix, relative, sep } from 'node:path';
+import { posix, relative, resolve, sep } from 'node:path';
 import { build } from 'rolldown';
 
 // This program runs in the containers of platform `local`, where there is no node_modules.
@@ -13,12 +13,23 @@ await build({
 
 // Node spends more time finding and linking hundreds of modules than most commands take to run.
 const CHUNKS = 'dist/cli/chunks';
+// Each group becomes one file with all that its modules import, less what an earlier group has.
+const COMMON = {
+  program: ['cli/program'],
+  run: ['cli/commands', 'cli/progress', 'run/operate', 'commands/validate'],
+  kubeadm: ['kubeadm/driver', 'run/pipeline'],
+};
+const groups = Object.entries(COMMON).map(([name, modules]) => ({
+  name,
+  test: (id) => modules.some((module) => id === resolve(`dist/${module}.js`)),
+}));
 rmSync(CHUNKS, { recursive: true, force: true });
 await build({
   input: 'dist/cli/main.js',
   platform: 'node',
   // These read files of their own, or share objects that must be loaded only once.
   external: /^@(aws-sdk|smithy|cdktn)\//,
+  checks: { ineffectiveDynamicImport: false },
   plugins: [
     {
       name: 'keep-import-meta-url',
@@ -30,6 +41,6 @@ await build({
       },
     },
   ],
-  output: { dir: CHUNKS, format: 'esm', comments: false },
+  output: { dir: CHUNKS, format: 'esm', comments: false, minify: { mangle: false }, codeSplitting: { groups } },
 });
 writeFileSync('dist/cli/main.js', "#!/usr/bin/env node\nimport './chunks/main.js';\n");

@@ -86,14 +86,15 @@ export async function verifyCluster(
   return cluster.nodes.length;
 }
 
-/**
- * After the only API server restarts, a node's kube-proxy may keep routing to an evicted pod. A new Service that works
- * from every node shows that all are watching again. If it does not work, the final smoke test reports that.
- */
+/** After the only API server restarts, any node's kube-proxy may keep routing to an evicted pod. */
 export async function awaitRelisting(cluster: Testable, step: Step): Promise<void> {
   if (cluster.controlPlanes.length > 1) return;
   const seconds = await retry(step, () => relistingSecondsLeft(cluster, step));
-  if (seconds === 0) return;
+  if (seconds > 0) await awaitWatches(cluster, step, seconds);
+}
+
+/** A new Service that works from these nodes shows that they watch the API. If it does not, the final smoke test reports that. */
+export async function awaitWatches(cluster: Testable, step: Step, seconds = RELISTING_SECONDS): Promise<void> {
   await retry(step, () => startSmokeTest(cluster, step));
   const awaited = 'kube-proxy and CoreDNS to reconnect to the API server';
   const test = { selector: SMOKE_TEST_SELECTOR, atLeast: cluster.nodes.length, awaited, seconds };

@@ -79,9 +79,9 @@ test('asked for, the controller is refused on that kernel, and runs on every nod
 test('health fails while a deny rule stops nothing, and passes once it does', async () => {
   const failed = await cluster.run('health');
   expect(policyCheck(failed)).toBe('failed');
-  expect(failed.result.findings).toMatchObject(
-    ['cp-1', 'general-1'].map((subject) => ({ code: 'policy-not-enforced', severity: 'error', subject })),
-  );
+  expect(failed.result.findings).toMatchObject([
+    { code: 'policy-not-enforced', severity: 'error', subjects: ['cp-1', 'general-1'] },
+  ]);
 
   // In the controller's place: its table, and a rule that drops lookups for as long as the test's policy exists.
   const nft = (rules) => Promise.all(['cp-1', 'general-1'].map((node) => cluster.onNode(node, `nft '${rules}'`)));

@@ -89,7 +89,11 @@ describe('a cluster that stock kubeadm made', LONG, () => {
     cluster.edit({ kubernetes: { ...cluster.document.kubernetes, version: '1.34.3' } });
     const { events } = await cluster.interrupt('apply', { type: 'finished', id: 'turn/cp-1', delayMs: 1000 });
     expect(events).toContainEqual(expect.objectContaining({ id: 'coredns', awaited: 'kube-proxy to be rolled out' }));
-    await cluster.apply();
+    const rest = (await cluster.apply()).events;
+    const [first, second] = ['turn/w-1', 'turn/w-2'].map((id) => rest.findIndex((event) => event.id === id));
+    expect(rest.slice(first, second)).toContainEqual(
+      expect.objectContaining({ awaited: 'kube-proxy and CoreDNS to reconnect to the API server' }),
+    );
     expect(await kubectl('get', 'nodes', '-o', 'jsonpath={..kubeletVersion}')).toBe('v1.34.3 v1.34.3 v1.34.3');
     expect(await password()).toBe(btoa('swordfish'));
     expect((await tally()).failures).toEqual([]);

@@ -83,6 +83,8 @@ export async function startDocker({ system } = {}) {
       await closed;
       execFileSync('sh', ['-c', CLEAR_NETWORK]);
       rmSync(root, { recursive: true });
+      // Podman reads it too.
+      delete process.env.DOCKER_CONFIG;
     },
   };
 }

@@ -6,7 +6,7 @@ import { isCordonedByUs, type NodeObject } from '../../kube/objects.ts';
 import { apiResource, type Cluster } from '../cluster.ts';
 import { KUBE_PROXY, KUBE_PROXY_ID } from '../control-plane/kubeadm-objects.ts';
 import { COREDNS_ID } from '../network/coredns.ts';
-import { kubeletUpdate, setUpKubelet } from '../node/kubelet.ts';
+import { kubeletUpdate, replacesStaticPods, setUpKubelet } from '../node/kubelet.ts';
 import type { Node } from '../node/node.ts';
 import { runtime } from '../node/runtime.ts';
 import { awaitNode, batchesOf, type NodeUpdate, updateNodes } from './rolling-update.ts';
@@ -36,7 +36,8 @@ export function nodeUpdates(cluster: Cluster, isUpgrade: boolean): Resource<Node
       await reconcileOnce(containerd, acting);
       await setUpKubelet(cluster, node, acting);
     };
-    return [{ node, ...due, version, restart, restartsContainerd: ofRuntime !== undefined }];
+    const restartsApiProxy = replacesStaticPods(cluster, facts, version);
+    return [{ node, ...due, version, restart, restartsContainerd: ofRuntime !== undefined, restartsApiProxy }];
   }
 
   return {

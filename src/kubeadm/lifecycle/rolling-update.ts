@@ -14,7 +14,7 @@ import { awaitControlPlane } from '../control-plane/control-plane.ts';
 import { awaitMember } from '../etcd/member.ts';
 import { refillEndpointChains } from '../network/kube-proxy-chains.ts';
 import type { Node } from '../node/node.ts';
-import { awaitRelisting } from '../verify.ts';
+import { awaitRelisting, awaitWatches } from '../verify.ts';
 import { drain, podsOn, uncordon } from './drain.ts';
 
 const RETURN_SECONDS = 300;
@@ -28,6 +28,8 @@ export interface NodeUpdate {
   /** For the plan. */
   details?: string[];
   restartsContainerd?: boolean;
+  /** Its kube-proxy then loses its watches, and pauses before it asks again. */
+  restartsApiProxy?: boolean;
   drains: boolean;
   /** The version that its kubelet must then report. */
   version?: string;
@@ -51,8 +53,12 @@ export async function updateNodes(
   step: Step,
 ): Promise<void> {
   const firstWorker = updates.find(({ node, drains }) => drains && node.spec.role === 'worker');
+  let reconnecting: Node[] = [];
   for (const batch of batchesOf(updates, cluster.settings.maintenance.batch)) {
     if (firstWorker && batch.includes(firstWorker)) await awaitRelisting(cluster, step);
+    // Or they would go on sending to the pods that this batch evicts.
+    if (reconnecting.length > 0) await awaitWatches({ ...cluster, nodes: reconnecting }, step);
+    reconnecting = batch.flatMap(({ node, restartsApiProxy }) => (restartsApiProxy ? node : []));
     await allFinished(
       batch.map((update) =>
         substep(step, update.node.id('turn'), update.reason, (own) => updateNode(cluster, update, own), 'update'),

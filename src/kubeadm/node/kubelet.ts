@@ -179,7 +179,7 @@ async function setUpScript(
  * A kubelet takes a static pod's UID from a hash of its own Pod type, which changes from one minor to the next. The new
  * kubelet would start a second copy of each beside the first, which holds the port, and end that one up to a minute later.
  */
-function replacesStaticPods({ stateHandle }: Recorded, facts: NodeFacts, version: string): boolean {
+export function replacesStaticPods({ stateHandle }: Recorded, facts: NodeFacts, version: string): boolean {
   const { state } = stateHandle;
   const running = facts.versions.get('kubelet') ?? (isIn(state, 'adopted') ? state.upgradingFrom : undefined);
   return running !== undefined && minorOf(running) !== minorOf(version);
