@@ -1,4 +1,4 @@
-// What a plan costs for each host, at 10 and at 100. The hosts are real sshds, each with a network and
+// What commands cost for each host, at 3 and at 100. The hosts are real sshds, each with a network and
 // an /etc of its own inside one test host, which is also the second of two jump hosts on the way.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -8,9 +8,11 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { Hosts } from '../test/rig/hosts.js';
-import { MAIN, ms } from './measure.js';
+import { execute, growth, MAIN, measure, ms } from './measure.js';
 
-const SIZES = [10, 100];
+const SIZES = [3, 100];
+/** No Kubernetes runs on these hosts, so some end with findings, and so with status 1. */
+const COMMANDS = ['validate', 'status', 'doctor', 'certs status', 'kubeconfig', 'ssh n-0 -- true'];
 const addressOf = (index) => `198.51.100.${10 + index}`;
 
 const START_TARGETS = `
@@ -19,7 +21,7 @@ const START_TARGETS = `
   for index in $(seq 0 ${SIZES[0] + SIZES[1] - 1}); do
     ip netns add t$index; ip link add t$index type veth peer eth0 netns t$index; ip link set t$index master targets up
     ip -n t$index address add 198.51.100.$((10 + index))/24 dev eth0; ip -n t$index link set eth0 up
-    cp -a /etc /tmp/etc$index
+    cp -a /etc /tmp/etc$index; systemd-id128 new >/tmp/etc$index/machine-id
     nsenter --net=/run/netns/t$index unshare --mount sh -c "mount --bind /tmp/etc$index /etc; /usr/sbin/sshd -o PidFile=none"
   done`;
 
@@ -93,11 +95,16 @@ export async function manyHosts() {
       };
       writeFileSync(file, JSON.stringify(document));
       await claimHosts(file, count);
-      costs.push(await measurePlan(file, count));
+      const runs = [];
+      for (const command of COMMANDS) {
+        const words = [process.execPath, MAIN, '-f', file, ...command.split(' ')];
+        runs.push(await measure(() => execute(words, { allowed: [0, 1] })));
+      }
+      costs.push({ ...(await measurePlan(file, count)), runs });
     }
     const [few, many] = costs;
     const row = (name, key, unit) => [
-      `plan's ${name} for each host, 100 / 10`,
+      `plan's ${name} for each host, 100 / 3`,
       many[key] / few[key],
       1,
       `${many[key].toFixed(2)} / ${few[key].toFixed(2)}${unit}`,
@@ -105,6 +112,7 @@ export async function manyHosts() {
     return [
       row('round trips', 'trips', `; ${ms(many.time)} / ${ms(few.time)} in all`),
       row('memory', 'megabytes', ' MB'),
+      ...COMMANDS.map((command, at) => growth(command, 'host', SIZES, [few.runs[at], many.runs[at]])),
     ];
   } finally {
     await hosts.stop();

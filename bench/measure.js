@@ -56,13 +56,19 @@ export function comparison(name, ours, theirs, target) {
   return [name, own.ms / other.ms, target, detail.trimEnd()];
 }
 
-export async function execute([program, ...args], { input = [], env, onErrorText } = {}) {
+/** A row of the report: the time for each item at the larger size against that at the smaller. Linear is 1. */
+export function growth(command, item, [small, large], [few, many]) {
+  const ratio = many.ms / large / (few.ms / small);
+  return [`${command}, per ${item}, ${large} / ${small}`, ratio, 1, `${describeRun(many)} / ${describeRun(few)}`];
+}
+
+export async function execute([program, ...args], { input = [], env, onErrorText, allowed = [0] } = {}) {
   const child = spawn(program, args, { env: { ...process.env, ...env } });
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) child[name].on('data', (text) => (output[name] += text));
   if (onErrorText) child.stderr.on('data', onErrorText);
   Readable.from(input).pipe(child.stdin.on('error', () => {}));
   const [status] = await once(child, 'close');
-  if (status === 0) return output;
+  if (allowed.includes(status)) return output;
   throw new Error(`${program} ${args.join(' ')} exited with ${status}:\n${output.stdout}${output.stderr}`);
 }

@@ -3,6 +3,7 @@ import { againstKind } from './against-kind.js';
 import { againstKubeadm, upgradeAgainstKubeadm } from './against-kubeadm.js';
 import { commands } from './commands.js';
 import { local } from './local.js';
+import { manyComponents } from './many-components.js';
 import { manyHosts } from './many-hosts.js';
 
 const GROUPS = {
@@ -12,6 +13,7 @@ const GROUPS = {
   kubeadm: againstKubeadm,
   upgrade: upgradeAgainstKubeadm,
   hosts: manyHosts,
+  components: manyComponents,
 };
 const chosen = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(GROUPS);
 const unknown = chosen.find((group) => !GROUPS[group]);
@@ -21,7 +23,7 @@ for (const group of chosen) {
   for (const [name, value, target, detail] of await GROUPS[group]()) {
     const verdict = value <= target ? 'ok  ' : 'MISS';
     console.log(
-      `${verdict} ${name.padEnd(44)} ${value.toPrecision(3).padStart(7)}  at most ${String(target).padEnd(4)} ${detail}`,
+      `${verdict} ${name.padEnd(48)} ${value.toPrecision(3).padStart(7)}  at most ${String(target).padEnd(4)} ${detail}`,
     );
     if (verdict === 'MISS') process.exitCode = 1;
   }

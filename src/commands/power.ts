@@ -6,8 +6,10 @@ import type { Result } from '../engine/events.ts';
 import { converge, type Report } from '../engine/execute.ts';
 import { Failure } from '../engine/finding.ts';
 import type { Resource } from '../engine/resource.ts';
+import { allFinished } from '../engine/settle.ts';
 import { recordedTopology } from '../kubeadm/assemble.ts';
 import type { Connection } from '../kubeadm/connection.ts';
+import { resumeControlPlane } from '../kubeadm/control-plane/control-plane.ts';
 import { checkWorking } from '../kubeadm/finish.ts';
 import type { Power } from '../kubeadm/infrastructure.ts';
 import { openKubeadm } from '../run/drivers.ts';
@@ -40,6 +42,8 @@ export function start(options: Options): Promise<Result & Verified> {
 
     const { source } = artifacts;
     const cluster = { ...recordedTopology(connection), source, stateHandle, access, collector: connection.collector() };
+    const restarted = changes > 0 ? cluster.controlPlanes : [];
+    await allFinished(restarted.map((node) => resumeControlPlane(cluster, node, run.step)));
     const components = artifacts.components.filter(({ name }) => state.components?.some((each) => each.name === name));
     const checks = {
       components,

@@ -19,6 +19,11 @@ export type Testable = Pick<Desired, 'source'> & Topology & Clients;
 const LABELS = { app: APPLY_NAME };
 export const SMOKE_TEST_SELECTOR = `app=${APPLY_NAME}`;
 
+/** The kubelet asks once a second, so the answer is held back for most of that while the test has not passed. */
+const PROBE = sh`#!/bin/sh
+for _ in 1 2 3 4 5 6 7 8; do [ -e /tmp/passed ] || sleep 0.1; done
+[ -e /tmp/passed ] && echo 'Status: 200 OK' || echo 'Status: 503 Service Unavailable'; echo`;
+
 /** Creates a pod on each node. It turns Ready once it has reached the API's Service, and another node's pod by Service name. */
 export async function startSmokeTest(cluster: Testable, step: Step): Promise<void> {
   const { kube } = cluster.access;
@@ -35,19 +40,25 @@ function testPod({ nodes, source }: Testable, node: Node): object {
   const url = `http://${APPLY_NAME}.${SYSTEM_NAMESPACE}.svc.${CLUSTER_DOMAIN}:${PORT}/node`;
   const unwanted = nodes.length > 1 ? node.name : '';
   const script = sh`
-    cd /tmp; echo ${node.name} >node; httpd -p ${PORT}
+    cd /tmp; echo ${node.name} >node; mkdir cgi-bin; echo ${PROBE.text} >cgi-bin/ready; chmod +x cgi-bin/ready
+    httpd -p ${PORT}
     until timeout 3 nc "$KUBERNETES_SERVICE_HOST" "$KUBERNETES_SERVICE_PORT" </dev/null; do
       echo "no connection to the API's Service at $KUBERNETES_SERVICE_HOST"; sleep 0.2
     done
-    until answer=$(timeout 3 wget -qO- ${url}) && [ "$answer" != ${unwanted} ]; do
-      [ $? != 143 ] || echo "no answer within 3 s from DNS or from" ${url}
-      sleep 0.2
-    done
-    echo "reached $answer" | tee passed; sleep 600`;
+    ask() {
+      answer=$(timeout 3 wget -qO- ${url}) || { [ $? != 143 ] || echo "no answer within 3 s from DNS or from" ${url}; return; }
+      [ "$answer" = ${unwanted} ] || echo "reached $answer" | tee passed
+    }
+    # A lookup from before DNS was up takes a second to fail, so the next does not wait for it.
+    until [ -e passed ]; do ask & sleep 0.2; done
+    sleep 600`;
   return {
     metadata: { generateName: `${APPLY_NAME}-`, labels: LABELS },
     spec: {
-      ...testPodSpec(source.imageNames.busybox, script, { httpGet: { path: '/passed', port: PORT }, periodSeconds: 1 }),
+      ...testPodSpec(source.imageNames.busybox, script, {
+        httpGet: { path: '/cgi-bin/ready', port: PORT },
+        periodSeconds: 1,
+      }),
       nodeName: node.name,
       restartPolicy: 'Never',
       // A new cluster gets its default ServiceAccount late. No token is mounted.

@@ -35,6 +35,7 @@ const START_SECONDS = 300;
 const TRAFFIC_SECONDS = 45;
 /** After the API was away, kube-proxy and CoreDNS pause up to 60 s before they watch again, and once more before they list. */
 const RELISTING_SECONDS = 120;
+const POLL_MS = 100;
 const MAX_NODES_DIAGNOSED = 3;
 
 /** The cluster without its failed workers, or undefined if anything other than a worker is unfinished. */
@@ -205,6 +206,7 @@ function awaitPods({ nodes, access, collector }: Topology & Clients, wait: PodWa
     subject: step.id,
     awaited,
     seconds,
+    intervalMs: POLL_MS,
     async probe() {
       const all = (await access.kube.list<Pod>(systemPods(selector), step)).filter(
         ({ metadata, spec }) => !metadata.deletionTimestamp && (!spec.nodeName || names.has(spec.nodeName)),

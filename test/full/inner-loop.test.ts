@@ -213,7 +213,10 @@ describe.each([
     renameSync(shared, `${shared}.away`);
     expect((await cluster.run('start')).result.findings).toMatchObject([{ code: 'path-missing', subject: shared }]);
     renameSync(`${shared}.away`, shared);
-    expect((await cluster.succeed('start')).result).toMatchObject({ proved: true });
+    const { result, events } = await cluster.succeed('start', '--verbose');
+    expect(result).toMatchObject({ proved: true });
+    // Or nothing would be controlled until it had expired.
+    expect(events.map(({ text }) => text).join('\n')).toMatch(/PATCH \S+\/leases\/kube-controller-manager → 200/);
     await eventually(() => page('src/note')).toBe('second');
     expect(JSON.parse(await page('v2/app/tags/list', REGISTRY)).tags).toEqual(['4']);
     expect(await cluster.plannedIds()).toEqual([]);

@@ -4,12 +4,13 @@ import type { Step } from '../../engine/step.ts';
 import { ABOVE_ETCD, type Component, manifestPath, PORTS } from '../../host/layout.ts';
 import { expectReady } from '../../kube/readiness.ts';
 import { isIn } from '../../state/lifecycle.ts';
-import type { Clients, Cluster, Desired, Recorded } from '../cluster.ts';
+import type { Clients, Cluster, Desired, Recorded, Topology } from '../cluster.ts';
 import { ETCD_MEMBER } from '../etcd/member.ts';
 import { isNewerMinor, refusal } from '../lifecycle/upgrade-path.ts';
 import type { NodeFacts } from '../node/facts.ts';
 import type { Node } from '../node/node.ts';
 import { createOrRestart } from '../restarts.ts';
+import { CONTROLLERS, releaseLeases } from './leases.ts';
 import { respondsSoon, rollout } from './rollout.ts';
 import {
   awaitComponent,
@@ -24,10 +25,23 @@ function apiIsReady({ access }: Clients, { machine }: Node, step: Step): Promise
   return expectReady(access.apiServer(machine.host), step);
 }
 
-export async function awaitControlPlane(cluster: Clients, node: Node, step: Step): Promise<void> {
-  await awaitComponent(cluster, node, 'kube-apiserver', () => apiIsReady(cluster, node, step), step);
-  await awaitComponent(cluster, node, 'kube-controller-manager', () => Promise.resolve(), step);
-  await awaitComponent(cluster, node, 'kube-scheduler', () => Promise.resolve(), step);
+function awaitApiServer(cluster: Clients, node: Node, step: Step): Promise<void> {
+  return awaitComponent(cluster, node, 'kube-apiserver', () => apiIsReady(cluster, node, step), step);
+}
+
+async function awaitControllers(cluster: Clients, node: Node, step: Step): Promise<void> {
+  for (const name of CONTROLLERS) await awaitComponent(cluster, node, name, () => Promise.resolve(), step);
+}
+
+async function awaitControlPlane(cluster: Clients, node: Node, step: Step): Promise<void> {
+  await awaitApiServer(cluster, node, step);
+  await awaitControllers(cluster, node, step);
+}
+
+/** For a control plane whose components may have restarted. */
+export async function resumeControlPlane(cluster: Topology & Clients, node: Node, step: Step): Promise<void> {
+  await awaitControlPlane(cluster, node, step);
+  await releaseLeases(cluster, node, step);
 }
 
 /** After `kubeadm upgrade` by hand, repairing the manifests would start an older API server on a newer one's data. */
@@ -59,32 +73,55 @@ export function controlPlanes(cluster: Cluster, isRestore: boolean): Resource<No
   // Each waits for every etcd member, so that no API server restarts while another node's etcd does.
   const otherMembers = (node: Node): string[] =>
     cluster.controlPlanes.filter((other) => isRunning && other !== node).map((other) => other.id(ETCD_MEMBER));
-  return cluster.controlPlanes.map((node) => ({
-    ...node.resource('control-plane'),
-    needs: [node.machine.resourceId, node.id(ETCD_MEMBER), ...otherMembers(node)],
-    doesWithout: otherMembers(node),
-    observe: node.observeFiles(ABOVE_ETCD.map(manifestPath)),
-    diff: createOrRestart('start the API server, controller manager and scheduler', {
-      drift(facts) {
-        if (!isRestore) refuseDowngrade(cluster, node, facts);
-        return ABOVE_ETCD.flatMap((name) => componentDrift(cluster, node, facts, name) ?? []).join('; ') || undefined;
+  const restarted = new Set<Node>();
+  const resources = cluster.controlPlanes.map(
+    (node): Resource<NodeFacts> => ({
+      ...node.resource('control-plane'),
+      needs: [node.machine.resourceId, node.id(ETCD_MEMBER), ...otherMembers(node)],
+      doesWithout: otherMembers(node),
+      // A new cluster's API server starts with etcd.
+      observe: node.observeFiles((isRunning ? ABOVE_ETCD : CONTROLLERS).map(manifestPath)),
+      diff: createOrRestart('start the API server, controller manager and scheduler', {
+        drift(facts) {
+          if (!isRestore) refuseDowngrade(cluster, node, facts);
+          return ABOVE_ETCD.flatMap((name) => componentDrift(cluster, node, facts, name) ?? []).join('; ') || undefined;
+        },
+        restarts: (facts) => restartsOf(cluster, node, drifted(node, facts)),
+        details: (facts) => ABOVE_ETCD.flatMap((name) => flagDiff(cluster, node, facts, name)),
+      }),
+      async reconcile(seen, step) {
+        if (seen) {
+          restarted.add(node);
+          return restart(node, () => startComponents(cluster, node, seen, drifted(node, seen), step), step);
+        }
+        const facts = await node.facts(step);
+        if (drifted(node, facts).includes('kube-apiserver')) {
+          await startComponents(cluster, node, facts, ['kube-apiserver'], step);
+        }
+        // Started any sooner, these two are refused until the API has made their roles, and then back off.
+        const server = cluster.access.apiServer(node.machine.host);
+        const ping = (): Promise<unknown> => server.send({ method: 'GET', path: '/livez/ping' }, step);
+        await awaitComponent(cluster, node, 'kube-apiserver', ping, step);
+        await startComponents(cluster, node, facts, [...CONTROLLERS], step);
       },
-      restarts: (facts) => restartsOf(cluster, node, drifted(node, facts)),
-      details: (facts) => ABOVE_ETCD.flatMap((name) => flagDiff(cluster, node, facts, name)),
+      async ready(step) {
+        await awaitApiServer(cluster, node, step);
+        if (isRunning) await awaitControllers(cluster, node, step);
+        if (isRunning && restarted.has(node)) await releaseLeases(cluster, node, step);
+        await migrateReceipts(cluster, node, ABOVE_ETCD, step);
+      },
     }),
-    async reconcile(seen, step) {
-      if (seen) return restart(node, () => startComponents(cluster, node, seen, drifted(node, seen), step), step);
-      const facts = await node.facts(step);
-      await startComponents(cluster, node, facts, ['kube-apiserver'], step);
-      // Started any sooner, these two are refused until the API has made their roles, and then back off.
-      const server = cluster.access.apiServer(node.machine.host);
-      const ping = (): Promise<unknown> => server.send({ method: 'GET', path: '/livez/ping' }, step);
-      await awaitComponent(cluster, node, 'kube-apiserver', ping, step);
-      await startComponents(cluster, node, facts, ['kube-controller-manager', 'kube-scheduler'], step);
-    },
-    async ready(step) {
-      await awaitControlPlane(cluster, node, step);
-      await migrateReceipts(cluster, node, ABOVE_ETCD, step);
-    },
-  }));
+  );
+  return isRunning ? resources : [...resources, ...cluster.controlPlanes.map((node) => controllers(cluster, node))];
+}
+
+/** In a new cluster, what needs only the API does not wait for these. */
+function controllers(cluster: Clients, node: Node): Resource<NodeFacts> {
+  return {
+    ...node.resource('controllers', 'control-plane'),
+    observe: async () => undefined,
+    diff: () => undefined,
+    reconcile: async () => undefined,
+    ready: (step) => awaitControllers(cluster, node, step),
+  };
 }

@@ -183,6 +183,7 @@ export async function awaitComponent<T>(
     subject: node.name,
     awaited: component,
     seconds: START_SECONDS,
+    intervalMs: 100,
     diagnose: watch(collector, { nodes: [node.name], parts: [`${component}/${node.name}`, 'quorum'] }),
     async probe() {
       listening ||= await portOpensSoon(host, PORTS[component], step);

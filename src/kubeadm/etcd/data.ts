@@ -5,7 +5,7 @@ import { allFinished } from '../../engine/settle.ts';
 import { anySignal } from '../../engine/signals.ts';
 import type { Step } from '../../engine/step.ts';
 import { sleep } from '../../engine/wait.ts';
-import { COMPONENTS, PORTS } from '../../host/layout.ts';
+import { COMPONENTS, type Component, PORTS } from '../../host/layout.ts';
 import { sh } from '../../host/shell.ts';
 import { isIn } from '../../state/lifecycle.ts';
 import { type Clients, type Cluster, ETCD_ID, namesOf, type Recorded, type Topology } from '../cluster.ts';
@@ -48,7 +48,7 @@ export function etcdData(cluster: Cluster): Resource<Seen> {
         await restartKubelets(cluster, step);
         await stateHandle.record({ etcdIdentity: undefined, pins: cluster.pins });
       }
-      await bootstrapEtcd(cluster, 'new', step);
+      await bootstrapEtcd(cluster, 'new', step, seen ? [] : ['kube-apiserver']);
     },
   };
 }
@@ -108,14 +108,24 @@ export async function restartKubelets({ nodes }: Topology, step: Step): Promise<
   step.signal.throwIfAborted();
 }
 
-/** No API server starts until the identity is in both places, so no data is ever without one. */
-export async function bootstrapEtcd(cluster: Cluster, data: 'new' | 'existing', step: Step): Promise<void> {
+/**
+ * Nobody can write to the API until the identity is in both places, so no user's data is ever without one. Only a new
+ * cluster's API server may start `alongside`, since it has no nodes and no administrator yet.
+ */
+export async function bootstrapEtcd(
+  cluster: Cluster,
+  data: 'new' | 'existing',
+  step: Step,
+  alongside: Component[] = [],
+): Promise<void> {
   const { controlPlanes, stateHandle } = cluster;
   // A restore keeps the identity, by which the cluster's earlier snapshots are known.
   const etcdIdentity = stateHandle.state.etcdIdentity ?? randomUUID();
   const flags = initialClusterFlags(cluster, data);
   await allFinished(
-    controlPlanes.map(async (node) => startComponents(cluster, node, await node.facts(step), ['etcd'], step, flags)),
+    controlPlanes.map(async (node) =>
+      startComponents(cluster, node, await node.facts(step), ['etcd', ...alongside], step, flags),
+    ),
   );
   // One member that has a quorum behind it is enough. The others get a moment to do the same.
   const settled = new AbortController();

@@ -7,10 +7,11 @@ import { allFinished } from '../../engine/settle.ts';
 import { fresh, type Step, substep } from '../../engine/step.ts';
 import { sleep, waitFor } from '../../engine/wait.ts';
 import { portOpensSoon } from '../../host/host.ts';
-import { PORTS } from '../../host/layout.ts';
-import { isReady, type NodeObject, nodePath, readiness, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
+import { COMPONENTS, PORTS } from '../../host/layout.ts';
+import { isReady, type NodeObject, nodePath, type Pod, readiness, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
 import type { Clients, Desired, Topology } from '../cluster.ts';
-import { awaitControlPlane } from '../control-plane/control-plane.ts';
+import { resumeControlPlane } from '../control-plane/control-plane.ts';
+import { leasePath } from '../control-plane/leases.ts';
 import { awaitMember } from '../etcd/member.ts';
 import { refillEndpointChains } from '../network/kube-proxy-chains.ts';
 import type { Node } from '../node/node.ts';
@@ -20,7 +21,6 @@ import { drain, podsOn, uncordon } from './drain.ts';
 const RETURN_SECONDS = 300;
 const PODS_SECONDS = 60;
 const ELECTION_SECONDS = 45;
-const CONTROLLERS_LEASE = `/apis/coordination.k8s.io/v1/namespaces/${SYSTEM_NAMESPACE}/leases/kube-controller-manager`;
 
 export interface NodeUpdate {
   node: Node;
@@ -71,7 +71,9 @@ export async function updateNode(cluster: Desired & Topology & Clients, update: 
   const { kube } = cluster.access;
   const { node, drains, version } = update;
   const readyPods = async (): Promise<string[]> =>
-    (await podsOn(kube, node.name, step)).filter(isReady).map(({ metadata }) => metadata.uid);
+    (await podsOn(kube, node.name, step))
+      .filter((pod) => isReady(pod) && !isOfControlPlane(pod))
+      .map(({ metadata }) => metadata.uid);
   if (drains) await drain(cluster, node.name, step);
   const serving = drains ? [] : await retry(step, readyPods);
   const before = await retry(step, () => kube.get<NodeObject>(nodePath(node.name), step));
@@ -84,7 +86,7 @@ export async function updateNode(cluster: Desired & Topology & Clients, update: 
     // The components themselves are asked. Their mirror pods say what an earlier kubelet last saw.
     const afterRestart = fresh(step);
     await awaitMember(cluster, node, afterRestart);
-    await awaitControlPlane(cluster, node, afterRestart);
+    await resumeControlPlane(cluster, node, afterRestart);
   }
   await awaitNode(cluster, node, step, { stale, version });
   if (mayHaveStopped) await awaitLeader(cluster, step);
@@ -102,6 +104,13 @@ export async function updateNode(cluster: Desired & Topology & Clients, update: 
   };
   await succeeds(
     waitFor(step, { subject: node.name, awaited: "the node's pods to be ready", seconds: PODS_SECONDS, probe }),
+  );
+}
+
+/** No Service leads to these by their readiness, which a new kubelet takes 10 s to probe. */
+function isOfControlPlane({ metadata, spec }: Pod): boolean {
+  return (
+    metadata.namespace === SYSTEM_NAMESPACE && COMPONENTS.some((name) => metadata.name === `${name}-${spec.nodeName}`)
   );
 }
 
@@ -138,7 +147,7 @@ export function awaitNode(
 async function awaitLeader({ access }: Clients, step: Step): Promise<void> {
   const renewals = new Set<string | undefined>();
   async function probe(): Promise<void> {
-    const lease = await access.kube.get<Lease>(CONTROLLERS_LEASE, step);
+    const lease = await access.kube.get<Lease>(leasePath('kube-controller-manager'), step);
     if (lease && renewals.add(lease.spec?.renewTime).size < 2) throw new NotYet('the Lease has not been renewed');
   }
   // Elections can be turned off, and the lease then stays as it was.

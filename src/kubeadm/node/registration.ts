@@ -5,11 +5,12 @@ import { NotYet } from '../../engine/finding.ts';
 import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
-import { CRI_SOCKET } from '../../host/layout.ts';
+import { API_PROXY, CRI_SOCKET } from '../../host/layout.ts';
 import { sh } from '../../host/shell.ts';
 import { type NodeObject, nodePath } from '../../kube/objects.ts';
 import { isIn } from '../../state/lifecycle.ts';
 import { apiResource, type Clients, type Cluster } from '../cluster.ts';
+import { signalPods } from '../control-plane/while-stopped.ts';
 import { OWN_LABELS, STALE_NODES_ID } from '../lifecycle/stale-nodes.ts';
 import { DROP_HALF_PAIR } from './kubelet.ts';
 import type { Node } from './node.ts';
@@ -72,7 +73,9 @@ export function registration(cluster: Cluster, node: Node): Resource<NodeObject>
  * It is restarted, as it does not register twice, and has backed off if it started before the API.
  */
 async function register({ access, collector }: Clients, node: Node, step: Step): Promise<NodeObject> {
-  const script = sh`trap 'systemctl start kubelet' EXIT; systemctl stop kubelet; ${DROP_HALF_PAIR}`;
+  // A reload has HAProxy try the API at once, and not only after its next health check.
+  const reload = sh`(${signalPods(node, [API_PROXY], 'SIGUSR2')}) || :`;
+  const script = sh`trap 'systemctl start kubelet' EXIT; systemctl stop kubelet; ${DROP_HALF_PAIR}; ${reload}`;
   await node.changeOwn({ purpose: 'restart the kubelet', script }, step);
   return waitFor(step, {
     subject: node.name,

@@ -19,10 +19,12 @@ Restart=always
 
 const HOST_AFFECTING_UNITS = ['udevd', 'sysctl', 'modules-load', 'binfmt', 'pstore', 'logind'];
 const UNWANTED_SERVICES = ['getty@', 'getty-static', 'console-getty', 'haproxy', 'docker-registry'];
+/** They would run at each node's first boot, and rebuild what the image has or does not need. */
+const UPDATE_SERVICES = ['ldconfig', 'systemd-journal-catalog-update'];
 const UNWANTED_TIMERS = ['apt-daily', 'apt-daily-upgrade', 'fstrim'];
 const MASKED_UNITS = [
   ...HOST_AFFECTING_UNITS.map((name) => `systemd-${name}.service`),
-  ...UNWANTED_SERVICES.map((name) => `${name}.service`),
+  ...[...UNWANTED_SERVICES, ...UPDATE_SERVICES].map((name) => `${name}.service`),
   ...UNWANTED_TIMERS.map((name) => `${name}.timer`),
 ];
 

@@ -5,9 +5,10 @@ import type { Step } from '../../../engine/step.ts';
 import { waitFor } from '../../../engine/wait.ts';
 import { type Host, run } from '../../../host/host.ts';
 import { sh } from '../../../host/shell.ts';
-import type { Cluster } from '../../../kubeadm/cluster.ts';
+import type { Cluster, Recorded, Topology } from '../../../kubeadm/cluster.ts';
 import type { Node } from '../../../kubeadm/node/node.ts';
 import { guardVolumes } from '../../../kubeadm/volumes/lost-disk.ts';
+import { isIn } from '../../../state/lifecycle.ts';
 import { containerName, type LocalContext, nodeAddress, objectId } from '../context.ts';
 import { containerHost } from '../engine/container-host.ts';
 import { type EngineFacts, hostUserOptions } from '../engine/engine.ts';
@@ -55,7 +56,9 @@ export function awaitBoot(inventory: Inventory, name: string, step: Step): Promi
 }
 
 async function expectBooted(host: Host, step: Step): Promise<void> {
-  const script = sh`timeout 5 systemctl is-system-running --wait 2>/dev/null || :`;
+  const script = sh`
+    for _ in {1..50}; do [ ! -S /run/systemd/private ] || break; sleep 0.1; done
+    timeout 5 systemctl is-system-running --wait 2>/dev/null || :`;
   const state = (await run(host, { purpose: 'read the state of systemd', script }, step)).trim() || 'starting';
   if (state === 'running' || state === 'degraded') return;
   throw new NotYet(BOOTING.includes(state) ? 'the node is still booting' : `systemd reports the state "${state}"`);
@@ -81,7 +84,7 @@ export function nodeOptions(facts: EngineFacts, volumeName: string): string[] {
 export function nodeResources(context: LocalContext, cluster: Cluster, node: Node, image: NodeImage): Resource[] {
   const name = containerName(context.state.name, node.name);
   const spec = nodeContainer(context, node, image);
-  const [disk, machine] = [volume(context, node.name), container(context, spec)];
+  const [disk, machine] = [volume(context, node.name), afterControlPlanes(cluster, node, container(context, spec))];
   if (context.retiring === node.name) return [disk, machine];
   // The volume at the start of the run. If this run creates it, consent to that already covers the container.
   const formerVolume = new Memo((step: Step) => context.inventory.find('volume', name, step));
@@ -95,4 +98,11 @@ export function nodeResources(context: LocalContext, cluster: Cluster, node: Nod
       return former && (!seen || needsReplacing(seen, spec)) ? lossWithContainer(seen ?? former) : undefined;
     }),
   ];
+}
+
+/** All nodes share the processors. New workers use them while etcd and the API server start, which is mostly waiting. */
+function afterControlPlanes<Seen>(cluster: Topology & Recorded, node: Node, machine: Resource<Seen>): Resource<Seen> {
+  if (node.spec.role !== 'worker' || !isIn(cluster.stateHandle.state, 'new')) return machine;
+  const first = cluster.controlPlanes.map((each) => each.id('kubelet'));
+  return { ...machine, needs: [...machine.needs, ...first], doesWithout: first };
 }
