@@ -25,17 +25,9 @@ function apiIsReady({ access }: Clients, { machine }: Node, step: Step): Promise
   return expectReady(access.apiServer(machine.host), step);
 }
 
-function awaitApiServer(cluster: Clients, node: Node, step: Step): Promise<void> {
-  return awaitComponent(cluster, node, 'kube-apiserver', () => apiIsReady(cluster, node, step), step);
-}
-
-async function awaitControllers(cluster: Clients, node: Node, step: Step): Promise<void> {
-  for (const name of CONTROLLERS) await awaitComponent(cluster, node, name, () => Promise.resolve(), step);
-}
-
 async function awaitControlPlane(cluster: Clients, node: Node, step: Step): Promise<void> {
-  await awaitApiServer(cluster, node, step);
-  await awaitControllers(cluster, node, step);
+  await awaitComponent(cluster, node, 'kube-apiserver', () => apiIsReady(cluster, node, step), step);
+  for (const name of CONTROLLERS) await awaitComponent(cluster, node, name, () => Promise.resolve(), step);
 }
 
 /** For a control plane whose components may have restarted. */
@@ -74,54 +66,38 @@ export function controlPlanes(cluster: Cluster, isRestore: boolean): Resource<No
   const otherMembers = (node: Node): string[] =>
     cluster.controlPlanes.filter((other) => isRunning && other !== node).map((other) => other.id(ETCD_MEMBER));
   const restarted = new Set<Node>();
-  const resources = cluster.controlPlanes.map(
-    (node): Resource<NodeFacts> => ({
-      ...node.resource('control-plane'),
-      needs: [node.machine.resourceId, node.id(ETCD_MEMBER), ...otherMembers(node)],
-      doesWithout: otherMembers(node),
-      // A new cluster's API server starts with etcd.
-      observe: node.observeFiles((isRunning ? ABOVE_ETCD : CONTROLLERS).map(manifestPath)),
-      diff: createOrRestart('start the API server, controller manager and scheduler', {
-        drift(facts) {
-          if (!isRestore) refuseDowngrade(cluster, node, facts);
-          return ABOVE_ETCD.flatMap((name) => componentDrift(cluster, node, facts, name) ?? []).join('; ') || undefined;
-        },
-        restarts: (facts) => restartsOf(cluster, node, drifted(node, facts)),
-        details: (facts) => ABOVE_ETCD.flatMap((name) => flagDiff(cluster, node, facts, name)),
-      }),
-      async reconcile(seen, step) {
-        if (seen) {
-          restarted.add(node);
-          return restart(node, () => startComponents(cluster, node, seen, drifted(node, seen), step), step);
-        }
-        const facts = await node.facts(step);
-        if (drifted(node, facts).includes('kube-apiserver')) {
-          await startComponents(cluster, node, facts, ['kube-apiserver'], step);
-        }
-        // Started any sooner, these two are refused until the API has made their roles, and then back off.
-        const server = cluster.access.apiServer(node.machine.host);
-        const ping = (): Promise<unknown> => server.send({ method: 'GET', path: '/livez/ping' }, step);
-        await awaitComponent(cluster, node, 'kube-apiserver', ping, step);
-        await startComponents(cluster, node, facts, [...CONTROLLERS], step);
+  return cluster.controlPlanes.map((node) => ({
+    ...node.resource('control-plane'),
+    needs: [node.machine.resourceId, node.id(ETCD_MEMBER), ...otherMembers(node)],
+    doesWithout: otherMembers(node),
+    // A new cluster's API server starts with etcd.
+    observe: node.observeFiles((isRunning ? ABOVE_ETCD : CONTROLLERS).map(manifestPath)),
+    diff: createOrRestart('start the API server, controller manager and scheduler', {
+      drift(facts) {
+        if (!isRestore) refuseDowngrade(cluster, node, facts);
+        return ABOVE_ETCD.flatMap((name) => componentDrift(cluster, node, facts, name) ?? []).join('; ') || undefined;
       },
-      async ready(step) {
-        await awaitApiServer(cluster, node, step);
-        if (isRunning) await awaitControllers(cluster, node, step);
-        if (isRunning && restarted.has(node)) await releaseLeases(cluster, node, step);
-        await migrateReceipts(cluster, node, ABOVE_ETCD, step);
-      },
+      restarts: (facts) => restartsOf(cluster, node, drifted(node, facts)),
+      details: (facts) => ABOVE_ETCD.flatMap((name) => flagDiff(cluster, node, facts, name)),
     }),
-  );
-  return isRunning ? resources : [...resources, ...cluster.controlPlanes.map((node) => controllers(cluster, node))];
-}
-
-/** In a new cluster, what needs only the API does not wait for these. */
-function controllers(cluster: Clients, node: Node): Resource<NodeFacts> {
-  return {
-    ...node.resource('controllers', 'control-plane'),
-    observe: async () => undefined,
-    diff: () => undefined,
-    reconcile: async () => undefined,
-    ready: (step) => awaitControllers(cluster, node, step),
-  };
+    async reconcile(seen, step) {
+      if (seen) {
+        restarted.add(node);
+        return restart(node, () => startComponents(cluster, node, seen, drifted(node, seen), step), step);
+      }
+      const facts = await node.facts(step);
+      if (drifted(node, facts).includes('kube-apiserver')) {
+        await startComponents(cluster, node, facts, ['kube-apiserver'], step);
+      }
+      // Started any sooner, these two are refused until the API has made their roles, and then back off.
+      const server = cluster.access.apiServer(node.machine.host);
+      const ping = (): Promise<unknown> => server.send({ method: 'GET', path: '/livez/ping' }, step);
+      await awaitComponent(cluster, node, 'kube-apiserver', ping, step);
+      await startComponents(cluster, node, facts, [...CONTROLLERS], step);
+    },
+    async ready(step) {
+      await (restarted.has(node) ? resumeControlPlane : awaitControlPlane)(cluster, node, step);
+      await migrateReceipts(cluster, node, ABOVE_ETCD, step);
+    },
+  }));
 }
