@@ -36,10 +36,11 @@ export function start(options: Options): Promise<Result & Verified> {
       const cause = 'the first apply of this cluster did not finish';
       throw new Failure({ code: 'cluster-missing', subject: state.name, cause, fix: 'run `launchway apply`' });
     }
-    const [resources, artifacts] = await Promise.all([power.start(run.step), resolveArtifacts(run)]);
-    const { changes, findings } = await carryOut(resources, run);
+    const { changes, findings } = await carryOut(await power.start(run.step), run);
     if (findings.length > 0) return { changes, findings };
 
+    // Only now, so that an edit which has not been applied cannot keep the machines from starting.
+    const artifacts = await resolveArtifacts(run);
     const { source } = artifacts;
     const cluster = { ...recordedTopology(connection), source, stateHandle, access, collector: connection.collector() };
     const restarted = changes > 0 ? cluster.controlPlanes : [];

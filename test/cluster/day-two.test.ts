@@ -30,6 +30,14 @@ test('a worker leaves, with its container and its volume', async () => {
   expect(JSON.stringify(await engineContents())).not.toContain('general');
 });
 
+test('an upgrade that would also recreate the containers is refused', async () => {
+  const { platform } = cluster.document;
+  cluster.edit({ kubernetes: { version: '1.34.3' }, platform: { ...platform, mounts: [{ host: '.', node: '/src' }] } });
+  const { result } = await cluster.run('apply', '--yes');
+  cluster.edit({ platform });
+  expect(result).toMatchObject({ changed: [], findings: [{ code: 'change-unsupported', subject: 'platform.mounts' }] });
+});
+
 test('one edit upgrades every node', async () => {
   cluster.edit({ kubernetes: { version: '1.34.3' } });
   await expectGoldenGraph('local-upgrade', await cluster.apply());

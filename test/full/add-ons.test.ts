@@ -97,6 +97,17 @@ test('health fails while a deny rule stops nothing, and passes once it does', as
   expect(await kubectl('-n', 'kube-system', 'get', 'networkpolicies', '-o', 'name')).toBe('');
 });
 
+test('health skips the deny rule where another policy would overrule it', async () => {
+  const spec = { podSelector: {}, policyTypes: ['Egress'], egress: [{}] };
+  await applyObjects(cluster, kubectl, {
+    ...policyNamed('open'),
+    metadata: { name: 'open', namespace: 'kube-system' },
+    spec,
+  });
+  expect(policyCheck(await cluster.succeed('health'))).toBe('skipped');
+  await kubectl('-n', 'kube-system', 'delete', 'networkpolicy', 'open');
+});
+
 test('another class can be made the default, and add-ons that are turned off leave nothing', async () => {
   await kubectl('annotate', 'storageclass', 'standard', 'storageclass.kubernetes.io/is-default-class-');
   expect(await cluster.plannedIds()).toEqual([]);

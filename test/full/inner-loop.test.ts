@@ -141,6 +141,28 @@ describe.each([
     expect((await cluster.succeed('image', 'load', 'app:dev')).result.outdatedPods).toEqual([]);
   });
 
+  test.runIf(engine === 'docker')('of two images with one name in both engines, the later one is loaded', async () => {
+    const buildIn = (builder) => {
+      writeFiles({ 'index.html': builder }, context);
+      return output([builder, 'build', '--tag', 'twice:dev', context]);
+    };
+    for (const order of [
+      ['docker', 'podman'],
+      ['podman', 'docker'],
+    ]) {
+      for (const builder of order) {
+        writeFileSync(join(context, 'large'), randomBytes(100));
+        await buildIn(builder);
+      }
+      const { events, result } = await cluster.succeed('image', 'load', 'twice:dev');
+      expect(events.flatMap(({ lines = [] }) => lines)).toEqual([
+        expect.stringContaining(`The one in ${order[1]} is used`),
+      ]);
+      expect(result.images[0].nodes).toHaveLength(2);
+    }
+    await output(['podman', 'rmi', 'twice:dev']);
+  });
+
   test('an archive is loaded, and a missing image or a file that is no archive is refused', async () => {
     await build('three', 'example.test/app:3');
     await inEngine('save', '--output', join(cluster.folder, 'app.tar'), 'example.test/app:3');
@@ -247,4 +269,12 @@ describe.each([
     expect(readFileSync(join(shared, 'note'), 'utf8')).toBe('second');
     expect([existsSync(cluster.file), await listed()]).toEqual([true, []]);
   });
+});
+
+test('artifacts push starts no kubelet on a new cluster', async () => {
+  const cluster = new TestCluster('staged', { platform: { type: 'local', engine: 'podman' }, ...workers(1) });
+  await cluster.succeed('artifacts', 'push', '--yes');
+  const states = await cluster.onNode('cp-1', 'systemctl is-active containerd kubelet || :');
+  await cluster.destroy();
+  expect(states).toBe('active\ninactive');
 });

@@ -55,6 +55,7 @@ export async function startDocker({ system } = {}) {
   execFileSync('tar', ['--extract', '--file', (await cache.file(RECIPE, 'root.tar', step)).path, '--directory', root]);
   writeFileSync(join(root, 'staging-runc'), STAGING_RUNC, { mode: 0o755 });
   mkdirSync(join(root, 'client'));
+  writeFileSync(join(root, 'client/config.json'), '{}');
   if (system) writeFileSync(join(root, 'usr/lib/os-release'), `PRETTY_NAME="${system}"\n`);
   const logged = `exec >"$1/dockerd.log" 2>&1; ${START}`;
   const daemon = spawn(

@@ -28,7 +28,7 @@ function stubProxy(https, no = '') {
   vi.stubEnv('NO_PROXY', no);
 }
 
-test.each(['/', '/etc', '/var/lib', '/var/lib/etcd/x', '/src/../usr/bin', '/opt/', 'src', '/a\nb'])(
+test.each(['/', '/etc', '/var/lib', '/var/lib/etcd/x', '/src/../usr/bin', '/opt/', '/usr/local/lib', 'src', '/a\nb'])(
   'a mount at %j is refused',
   (node) => expect(inspected({ mounts: [{ host: '.', node }] }).findings).toMatchObject([{ code: 'value-invalid' }]),
 );

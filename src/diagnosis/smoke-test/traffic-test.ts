@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import type { NetworkPolicy } from 'kubernetes-types/networking/v1.d.ts';
 import { messageOf, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
@@ -7,6 +8,7 @@ import { captures } from '../../host/lines.ts';
 import { type Script, sh } from '../../host/shell.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { type KubeObject, type Pod, pathOf, podState, SYSTEM_NAMESPACE } from '../../kube/objects.ts';
+import { matchesLabels } from '../../kube/selectors.ts';
 import type { SmokeTestResult } from '../evidence.ts';
 import {
   deleteTestObjects,
@@ -154,6 +156,10 @@ export class TrafficTest {
 
   /** The policy selects only this run's pods. It holds once two lookups in a row have failed. */
   async #tryDenyRule(servers: TestPod[], step: Step): Promise<SmokeTestResult[]> {
+    // Policies add up, so one that lets these pods out would overrule the test's.
+    const allowsEgress = ({ spec }: NetworkPolicy): boolean =>
+      Boolean(spec?.egress?.length) && matchesLabels(spec?.podSelector ?? {}, this.#labels('Pod'));
+    if ((await this.#kube.list<NetworkPolicy>(POLICIES, step)).some(allowsEgress)) return [];
     this.#collections = [...COLLECTIONS, POLICIES];
     const spec = { podSelector: { matchLabels: this.#labels('Pod') }, policyTypes: ['Egress'] };
     await this.#kube.apply(

@@ -147,7 +147,7 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
       ...(await this.#checkKernel(state, step)),
       ...(await checkPorts(this.#localContext(state), step)),
       ...(artifacts ? checkNodeImage(this.#localContext(state), artifacts.source) : []),
-      ...(stored?.etcdIdentity ? [] : checkProxy(spec, state.platform)),
+      ...(stored?.etcdIdentity && !spec.platform.inheritProxy ? [] : checkProxy(spec, state.platform)),
     ];
     if (spec.platform.engine && spec.platform.engine !== engine) {
       const cause = `the cluster runs in ${engine}, and cannot move to ${spec.platform.engine}`;

@@ -9,6 +9,7 @@ export const MOUNT_SOURCES = '/launchway-mounts';
 const RESERVED = [
   ['/bin', '/dev', '/lib', '/lib64', '/proc', '/run', '/sbin', '/sys', '/usr/bin', '/usr/lib', '/usr/sbin'],
   ['/usr/local/bin', '/usr/local/sbin', '/etc/cni', '/etc/containerd', '/etc/kubernetes', '/etc/launchway'],
+  ['/usr/local/lib/launchway'],
   ['/etc/systemd', '/opt/cni', '/opt/launchway', '/var/run', '/var/local/launchway', '/var/lib/containerd'],
   ['/var/lib/etcd', '/var/lib/kubelet', '/var/lib/launchway', '/var/log/pods', '/var/log/containers', MOUNT_SOURCES],
 ].flat();

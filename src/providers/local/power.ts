@@ -7,6 +7,7 @@ import { containerName, gatewayName, isForwarder, isNodeContainer, type LocalCon
 import type { EngineObject } from './engine/reports.ts';
 import { LABELS } from './ownership.ts';
 import { isFreePort, portTaken } from './ports.ts';
+import { checkServices } from './resources/container.ts';
 import { awaitGateway } from './resources/gateway.ts';
 import { awaitBoot } from './resources/node-container.ts';
 import { mountsOf } from './resources/recorded-mounts.ts';
@@ -47,7 +48,9 @@ export function power(context: LocalContext): Power {
       await checkStartable(context, all, step);
       return all.map(started);
     },
-    awaitEndpoint: (clients, step) => awaitGateway(context, clients, step),
+    async awaitEndpoint(clients, step) {
+      await Promise.all([awaitGateway(context, clients, step), checkServices(context, step)]);
+    },
   };
 }
 

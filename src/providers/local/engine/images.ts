@@ -1,20 +1,29 @@
 import { Failure } from '../../../engine/finding.ts';
 import type { Step } from '../../../engine/step.ts';
-import { outputOf } from '../../../host/process.ts';
+import { outputOf, runProgram } from '../../../host/process.ts';
 import type { EngineImage } from '../../../kubeadm/infrastructure.ts';
 import { findEngines } from './choose-engine.ts';
-import { ENGINES, type Engine } from './engine.ts';
+import { ENGINES, type Engine, type EngineName } from './engine.ts';
 
-/** In the cluster's engine, or else in the other: a machine that has both runs clusters in Podman unless told not to. */
+interface Found extends EngineImage {
+  engine: EngineName;
+  createdAt: number;
+}
+
+/** A machine that has both engines runs clusters in Podman unless told not to, and may build images with either. */
 export async function findImage(own: Engine, name: string, step: Step): Promise<EngineImage> {
-  const found = await imageIn(own, name, step);
-  if (found) return found;
   const others = ENGINES.filter((each) => each !== own.name);
-  const { engines } = await findEngines(others, step);
-  for (const engine of engines) {
-    const image = await imageIn(engine, name, step);
-    if (image) return image;
+  const all = await Promise.all([
+    imageIn(own.name, name, step),
+    ...others.map((engine) => imageIn(engine, name, step).catch(() => undefined)),
+  ]);
+  const [newest, older] = all.filter((each) => each !== undefined).sort((a, b) => b.createdAt - a.createdAt);
+  if (newest && older && newest.id !== older.id) {
+    const line = `Both engines have an image ${name}. The one in ${newest.engine} is used, as that in ${older.engine} is no newer.`;
+    step.emit({ type: 'notice', lines: [line] });
   }
+  if (newest) return newest;
+  const { engines } = await findEngines(others, step);
   const searched = [own, ...engines].map((engine) => engine.name).join(' or ');
   const asRoot = process.env.SUDO_USER
     ? " Under sudo, your own Podman's images are out of reach: load an archive from `podman save`"
@@ -27,12 +36,16 @@ export async function findImage(own: Engine, name: string, step: Step): Promise<
   });
 }
 
-async function imageIn(engine: Engine, asked: string, step: Step): Promise<EngineImage | undefined> {
-  const { status, stdout } = await engine.attempt(['image', 'inspect', '--format', '{{.Id}}', '--', asked], step);
+async function imageIn(engine: EngineName, asked: string, step: Step): Promise<Found | undefined> {
+  const inspect = [engine, 'image', 'inspect', '--format', '{{.Id}} {{json .Created}}', '--', asked];
+  const { status, stdout } = await runProgram(inspect, step);
   if (status !== 0) return undefined;
+  const [id = '', created = ''] = stdout.trim().split(' ');
   return {
-    id: `sha256:${stdout.trim().replace('sha256:', '')}`,
-    save: (saving) => outputOf([engine.name, 'save', '--', withTag(asked)], saving),
+    engine,
+    id: `sha256:${id.replace('sha256:', '')}`,
+    createdAt: Date.parse(created.replaceAll('"', '')) || 0,
+    save: (saving) => outputOf([engine, 'save', '--', withTag(asked)], saving),
   };
 }
 

@@ -38,7 +38,7 @@ export interface ContainerSpec {
 /** States from which a container can only be removed, as after a kill in the middle of doing so. */
 const UNSTARTABLE = ['dead', 'removing', 'stopping', 'unknown'];
 
-const isOutdated = ({ labels }: EngineObject, spec: ContainerSpec): boolean =>
+export const isOutdated = ({ labels }: EngineObject, spec: ContainerSpec): boolean =>
   labels[LABELS.configuration] !== spec.configuration;
 
 export function needsReplacing(seen: EngineObject, spec: ContainerSpec): boolean {

@@ -1,11 +1,12 @@
-import { NotYet } from '../../../engine/finding.ts';
+import { Failure, NotYet } from '../../../engine/finding.ts';
 import { Memo } from '../../../engine/memo.ts';
 import type { Resource } from '../../../engine/resource.ts';
 import type { Step } from '../../../engine/step.ts';
 import { waitFor } from '../../../engine/wait.ts';
 import { type Host, run } from '../../../host/host.ts';
 import { sh } from '../../../host/shell.ts';
-import type { Cluster, Recorded, Topology } from '../../../kubeadm/cluster.ts';
+import type { Cluster, Desired, Recorded, Topology } from '../../../kubeadm/cluster.ts';
+import { isUpgrading } from '../../../kubeadm/lifecycle/upgrade.ts';
 import type { Node } from '../../../kubeadm/node/node.ts';
 import { guardVolumes } from '../../../kubeadm/volumes/lost-disk.ts';
 import { isIn } from '../../../state/lifecycle.ts';
@@ -13,10 +14,11 @@ import { containerName, type LocalContext, nodeAddress, objectId } from '../cont
 import { containerHost } from '../engine/container-host.ts';
 import { type EngineFacts, hostUserOptions } from '../engine/engine.ts';
 import type { Inventory } from '../engine/inventory.ts';
+import type { EngineObject } from '../engine/reports.ts';
 import { seedStore } from '../image/kubernetes-image.ts';
 import type { NodeImage } from '../image/node-image.ts';
 import { ENTRYPOINT } from '../image/node-image-overlay.ts';
-import { type ContainerSpec, container, diagnoseContainer, needsReplacing } from './container.ts';
+import { type ContainerSpec, container, diagnoseContainer, isOutdated, needsReplacing } from './container.ts';
 import { KEEP_FOLDERS, KEPT_FOLDERS_LABEL, lossWithContainer } from './kept-folders.ts';
 import { withMounts } from './mounts.ts';
 import { volume } from './network-and-volume.ts';
@@ -84,7 +86,10 @@ export function nodeOptions(facts: EngineFacts, volumeName: string): string[] {
 export function nodeResources(context: LocalContext, cluster: Cluster, node: Node, image: NodeImage): Resource[] {
   const name = containerName(context.state.name, node.name);
   const spec = nodeContainer(context, node, image);
-  const [disk, machine] = [volume(context, node.name), afterControlPlanes(cluster, node, container(context, spec))];
+  const [disk, machine] = [
+    volume(context, node.name),
+    afterControlPlanes(cluster, node, notInUpgrade(cluster, spec, container(context, spec))),
+  ];
   if (context.retiring === node.name) return [disk, machine];
   // The volume at the start of the run. If this run creates it, consent to that already covers the container.
   const formerVolume = new Memo((step: Step) => context.inventory.find('volume', name, step));
@@ -100,9 +105,27 @@ export function nodeResources(context: LocalContext, cluster: Cluster, node: Nod
   ];
 }
 
-/** All nodes share the processors. New workers use them while etcd and the API server start, which is mostly waiting. */
+/** All nodes share the processors. A new cluster's workers boot later, as the control plane has much more to do. */
 function afterControlPlanes<Seen>(cluster: Topology & Recorded, node: Node, machine: Resource<Seen>): Resource<Seen> {
   if (node.spec.role !== 'worker' || !isIn(cluster.stateHandle.state, 'new')) return machine;
-  const first = cluster.controlPlanes.map((each) => each.id('kubelet'));
+  const first = cluster.controlPlanes.map((each) => each.id('runtime'));
   return { ...machine, needs: [...machine.needs, ...first], doesWithout: first };
+}
+
+/** A new container has no control plane or kubelet, and an upgrade needs both before it may set them up again. */
+function notInUpgrade(
+  cluster: Desired & Recorded,
+  spec: ContainerSpec,
+  machine: Resource<EngineObject>,
+): Resource<EngineObject> {
+  return {
+    ...machine,
+    diff(seen) {
+      const difference = machine.diff(seen);
+      if (!seen || !isOutdated(seen, spec) || !isUpgrading(cluster)) return difference;
+      const cause = "a change of mounts recreates the nodes' containers, which cannot be done during an upgrade";
+      const fix = 'undo the edit of platform.mounts and apply; then make that edit, and apply again';
+      throw new Failure({ code: 'change-unsupported', subject: 'platform.mounts', cause, fix });
+    },
+  };
 }
