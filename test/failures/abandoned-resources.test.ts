@@ -28,6 +28,7 @@ test('without state nothing is made twice, and destroy finds it all and spares t
   expect(asked.plan.changes.map(({ id }) => id).sort()).toEqual([
     'container/lost-cp-1',
     'container/lost_gateway',
+    'container/lost_load-balancer',
     'network/lost_launchway',
     'volume/lost-cp-1',
   ]);

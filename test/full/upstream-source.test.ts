@@ -115,7 +115,8 @@ test("containerd loads a bundle's images under upstream's names and digests, and
   });
   const findings = await withSource('hosts.yaml', async (source, spec) => {
     const { 'docker.io/library/debian:trixie-slim': _, ...expected } = mirror.digests;
-    const loaded = await imported(source, needsOf(spec, {}, { pins: { network: { plugin: 'none' } }, source }).images);
+    const { images } = needsOf(spec, {}, { pins: { network: { plugin: 'routed' } }, source });
+    const loaded = await imported(source, [...images, 'local-path-provisioner']);
     expect({ ...loaded, ...(await imported(source.etcdPatch, ['etcd'])) }).toEqual(expected);
   });
   expect(findings).toEqual([]);
