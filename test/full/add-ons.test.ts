@@ -76,6 +76,13 @@ test('asked for, the controller is refused on that kernel, and runs on every nod
   expect(await cluster.plannedIds()).toEqual([]);
 });
 
+test('an add-on that was deleted is seen and restored', async () => {
+  await kubectl('-n', 'kube-system', 'delete', 'daemonset/kube-network-policies', 'deployment/launchway-local-path');
+  expect((await cluster.plannedIds()).sort()).toEqual(['default-storage', 'kube-network-policies']);
+  await cluster.apply();
+  expect(await cluster.plannedIds()).toEqual([]);
+});
+
 test('health fails while a deny rule stops nothing, and passes once it does', async () => {
   const failed = await cluster.run('health');
   expect(policyCheck(failed)).toBe('failed');

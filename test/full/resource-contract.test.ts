@@ -5,7 +5,7 @@ import { engineContents, NOTHING, podman, TestCluster } from '../support/test-cl
 
 // What every kind of resource must do. A new kind fails here until it is given a way to drift.
 
-const cluster = new TestCluster('contract');
+const cluster = new TestCluster('contract', { platform: { type: 'local', registry: { port: 15002 } } });
 afterAll(() => cluster.run('destroy', '--yes'));
 
 const onNode = (script) => cluster.onNode('cp-1', script);
@@ -20,6 +20,9 @@ const DRIFTS = [
     'kube-proxy': () => kubectl('delete daemonset kube-proxy'),
     coredns: () => kubectl('scale deployment coredns --replicas 0'),
     'admin-access': () => kubectl('delete clusterrolebinding kubeadm:cluster-admins'),
+    'load-balancer-access': () => kubectl('delete clusterrolebinding launchway:load-balancer'),
+    'local-registry-hosting': () => kubectl('-n kube-public delete configmap local-registry-hosting'),
+    'network-policy-warning': () => kubectl('delete validatingadmissionpolicybinding launchway-network-policy'),
     programs: () => onNode('rm /opt/launchway/*/kubectl'),
     images: () => onNode('ctr -n k8s.io images rm $(ctr -n k8s.io images ls -q | grep busybox:)'),
     'pod-network': () => onNode('nft delete table ip launchway'),
@@ -34,7 +37,7 @@ const DRIFTS = [
   {
     state: () =>
       cluster.edit({
-        platform: { type: 'local', ports: [{ host: cluster.state.platform.apiPort, node: 80 }] },
+        platform: { ...cluster.document.platform, ports: [{ host: cluster.state.platform.apiPort, node: 80 }] },
       }),
     network: () => podman('network', 'rm', '--force', '--time', '0', 'contract_launchway'),
     volume: () => podman('volume', 'rm', 'contract-cp-1'),
@@ -42,13 +45,15 @@ const DRIFTS = [
   },
 ];
 
-/** The kinds that need hosts, more nodes or a schedule, with the file that makes each drift. */
+/** The kinds that need hosts, more nodes, a schedule or upstream's images, with the file that makes each drift. */
 const ELSEWHERE = {
   'floating-address': 'hosts',
   'backup-schedule': 'backup',
   'stale-nodes': 'membership',
   'endpoint-chains': 'upgrade-kills',
   turns: 'upgrade',
+  'default-storage': 'add-ons',
+  'kube-network-policies': 'add-ons',
 };
 const KNOWN = Object.assign({}, ...DRIFTS, ELSEWHERE);
 
