@@ -37,6 +37,6 @@ test.each(['pack', 'git'])('installed from %s, the command and the library run a
      const results = [await plan(options), await apply(options), await destroy(options)];
      console.log(JSON.stringify(results.map(({ ok, changes }) => [ok, changes])));`,
   );
-  expect(await output([process.execPath, program, cluster.file])).toBe('[[true,0],[true,0],[true,5]]');
+  expect(await output([process.execPath, program, cluster.file])).toBe('[[true,0],[true,0],[true,6]]');
   expect(await engineContents()).toEqual(NOTHING);
 });
