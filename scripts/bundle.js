@@ -15,7 +15,7 @@ await build({
 const CHUNKS = 'dist/cli/chunks';
 // Each group becomes one file with all that its modules import, less what an earlier group has.
 const COMMON = {
-  program: ['cli/program'],
+  program: ['cli/program', 'cli/output'],
   run: ['cli/commands', 'cli/progress', 'run/operate', 'commands/validate'],
   kubeadm: ['kubeadm/driver', 'run/pipeline'],
 };
