@@ -49,7 +49,7 @@ export function start(options: Options): Promise<Result & Verified> {
     const checks = {
       components,
       mayHaveRestarted: false,
-      checkEndpoint: (step: Run['step']) => power.awaitEndpoint(cluster, step).then(() => []),
+      checkEndpoint: (step: Run['step']) => power.checkEndpoint(cluster, step),
     };
     return { changes, ...(await checkWorking(cluster, checks, run.step)) };
   });

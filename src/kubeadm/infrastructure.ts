@@ -82,7 +82,7 @@ export interface Power {
   stop(step: Step): Promise<Resource[]>;
   /** Throws if something is in the way, before any machine has started. */
   start(step: Step): Promise<Resource[]>;
-  awaitEndpoint(clients: Clients, step: Step): Promise<void>;
+  checkEndpoint(clients: Clients, step: Step): Promise<Finding[]>;
 }
 
 /** An image in a container engine. */

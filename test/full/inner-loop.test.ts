@@ -17,6 +17,10 @@ import { applyObjects } from '../support/traffic.ts';
 const [WEB, DNS, PUBLISHED_DNS, REGISTRY] = [18090, 18053, 18054, 15001];
 const page = async (path = '', port = WEB) => (await fetch(`http://127.0.0.1:${port}/${path}`)).text();
 
+const iptables = (...args) => output(['iptables', ...args]);
+const ownRules = async () =>
+  (await iptables('--list-rules')).split('\n').filter((rule) => rule.includes('loop_launchway'));
+
 /** Asks CoreDNS for the API's Service, and resolves to the last four bytes of the answer. */
 async function lookUp(port) {
   const labels = 'kubernetes.default.svc.cluster.local'
@@ -57,6 +61,8 @@ describe.each([
 
   beforeAll(async () => {
     docker = engine === 'docker' ? await startDocker({ system }) : undefined;
+    // As on a machine that also has Docker, or ufw.
+    await iptables('--policy', 'FORWARD', 'DROP');
     const platform = {
       type: 'local',
       engine,
@@ -78,6 +84,7 @@ describe.each([
   afterAll(async () => {
     await cluster?.run('destroy', '--yes');
     await docker?.stop();
+    await iptables('--policy', 'FORWARD', 'ACCEPT');
   });
 
   test('a missing mount and a taken port are named before anything is created', async () => {
@@ -235,7 +242,10 @@ describe.each([
     renameSync(shared, `${shared}.away`);
     expect((await cluster.run('start')).result.findings).toMatchObject([{ code: 'path-missing', subject: shared }]);
     renameSync(`${shared}.away`, shared);
+    // As after a reboot.
+    for (const rule of await ownRules()) await iptables('--delete', ...rule.split(' ').slice(1));
     const { result, events } = await cluster.succeed('start', '--verbose');
+    expect(await ownRules()).toHaveLength(engine === 'podman' ? 1 : 0);
     expect(result).toMatchObject({ proved: true });
     // Or nothing would be controlled until it had expired.
     expect(events.map(({ text }) => text).join('\n')).toMatch(/PATCH \S+\/leases\/kube-controller-manager → 200/);
@@ -264,7 +274,7 @@ describe.each([
 
   test('destroy leaves nothing, not even the kubectl context, and keeps the mounted files', async () => {
     await cluster.destroy();
-    expect(await engineContents(engine)).toEqual(NOTHING);
+    expect([await engineContents(engine), await ownRules()]).toEqual([NOTHING, []]);
     expect(readFileSync(env.KUBECONFIG, 'utf8')).not.toContain('loop');
     expect(readFileSync(join(shared, 'note'), 'utf8')).toBe('second');
     expect([existsSync(cluster.file), await listed()]).toEqual([true, []]);

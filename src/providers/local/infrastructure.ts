@@ -23,6 +23,7 @@ import {
   nodeAddress,
   objectId,
 } from './context.ts';
+import { checkEndpoint } from './endpoint.ts';
 import { type Choice, chooseEngine } from './engine/choose-engine.ts';
 import { containerHost, Outages, stoppedFault } from './engine/container-host.ts';
 import { type EngineKernel, engineKernel } from './engine/engine-kernel.ts';
@@ -47,8 +48,7 @@ import {
   checkSize,
   publishedPorts,
 } from './preflight.ts';
-import { checkServices } from './resources/container.ts';
-import { awaitGateway, gateway } from './resources/gateway.ts';
+import { gateway } from './resources/gateway.ts';
 import { network } from './resources/network-and-volume.ts';
 import { nodeResources } from './resources/node-container.ts';
 import { mountedPaths } from './resources/recorded-mounts.ts';
@@ -225,10 +225,8 @@ class LocalInfrastructure implements Infrastructure<LocalRecord> {
     return hostPort(LOOPBACK, state.platform.apiPort);
   }
 
-  async checkEndpoint(cluster: Cluster, step: Step): Promise<Finding[]> {
-    const context = this.#localContext(stateHandleOf<LocalRecord>(cluster).state);
-    await Promise.all([awaitGateway(context, cluster, step), checkServices(context, step)]);
-    return [];
+  checkEndpoint(cluster: Cluster, step: Step): Promise<Finding[]> {
+    return checkEndpoint(this.#localContext(stateHandleOf<LocalRecord>(cluster).state), cluster, step);
   }
 
   async ownedResources(step: Step): Promise<OwnedResources> {

@@ -4,11 +4,11 @@ import type { Resource } from '../../engine/resource.ts';
 import type { Step } from '../../engine/step.ts';
 import type { Power } from '../../kubeadm/infrastructure.ts';
 import { containerName, gatewayName, isForwarder, isNodeContainer, type LocalContext, objectId } from './context.ts';
+import { checkEndpoint } from './endpoint.ts';
 import type { EngineObject } from './engine/reports.ts';
 import { LABELS } from './ownership.ts';
 import { isFreePort, portTaken } from './ports.ts';
-import { checkServices } from './resources/container.ts';
-import { awaitGateway } from './resources/gateway.ts';
+import { openBridge } from './resources/network-and-volume.ts';
 import { awaitBoot } from './resources/node-container.ts';
 import { mountsOf } from './resources/recorded-mounts.ts';
 
@@ -46,11 +46,10 @@ export function power(context: LocalContext): Power {
     async start(step) {
       const all = await containers(step);
       await checkStartable(context, all, step);
+      await openBridge(context, step);
       return all.map(started);
     },
-    async awaitEndpoint(clients, step) {
-      await Promise.all([awaitGateway(context, clients, step), checkServices(context, step)]);
-    },
+    checkEndpoint: (clients, step) => checkEndpoint(context, clients, step),
   };
 }
 

@@ -1,6 +1,7 @@
 import { Observation } from '../../../engine/memo.ts';
 import type { Step } from '../../../engine/step.ts';
 import { waitFor } from '../../../engine/wait.ts';
+import { removeBridgeRule } from './bridge-rule.ts';
 import type { Engine } from './engine.ts';
 import { type EngineObject, KINDS, type Kind, parseObjects, parsePodmanContainers } from './reports.ts';
 
@@ -56,7 +57,9 @@ export class Inventory {
     await this.change('container', `stop the container ${name}`, ['stop', name], step);
   }
 
-  async remove({ kind, name }: EngineObject, step: Step): Promise<void> {
+  async remove(object: EngineObject, step: Step): Promise<void> {
+    const { kind, name } = object;
+    await removeBridgeRule(this.engine, object, step);
     // Podman would first give a container ten seconds to stop, where Docker kills it.
     const immediately = this.engine.facts.dialect === 'podman' ? ['--time', '0'] : [];
     const options = kind === 'container' ? ['--force', ...immediately] : [];

@@ -22,6 +22,7 @@ export interface EngineObject {
   /** Of a network. */
   subnets: string[];
   mtu?: string;
+  podmanBridge?: string;
 }
 
 /** A container's status, as it completes "the container is ...". */
@@ -50,6 +51,7 @@ const inspected = z.array(
     RestartCount: z.number().optional(),
     HostConfig: z.object({ PortBindings: portBindings }).optional(),
     IPAM: z.object({ Config: z.array(z.object({ Subnet: z.string().optional() })).nullish() }).optional(),
+    network_interface: z.string().optional(),
     subnets: z.array(z.object({ subnet: z.string() })).nullish(),
   }),
 );
@@ -61,6 +63,7 @@ export function parseObjects(kind: Kind, json: string): EngineObject[] {
     labels: raw.Config?.Labels ?? raw.Labels ?? raw.labels ?? {},
     status: raw.State?.Status ?? '',
     mtu: raw.Options?.[MTU_OPTION],
+    podmanBridge: raw.network_interface,
     restarts: raw.RestartCount ?? 0,
     ports: Object.entries(raw.HostConfig?.PortBindings ?? {}).flatMap(
       ([inside, bindings]) =>

@@ -2,6 +2,7 @@ import { IDENTITY_ID } from '../../../driver/state.ts';
 import type { Removable, Resource } from '../../../engine/resource.ts';
 import type { Step } from '../../../engine/step.ts';
 import { containerName, type LocalContext, networkName, objectId } from '../context.ts';
+import { addBridgeRule, lacksBridgeRule } from '../engine/bridge-rule.ts';
 import type { Inventory } from '../engine/inventory.ts';
 import { type EngineObject, type Kind, MTU_OPTION } from '../engine/reports.ts';
 import { LABELS, labelArguments, refuseUnlessOwned } from '../ownership.ts';
@@ -25,7 +26,32 @@ export function engineObject(
   };
 }
 
-export function network(context: LocalContext): Resource<EngineObject> {
+export function network(context: LocalContext): Resource<EngineObject & { lacksRule?: boolean }> {
+  const made = bridge(context);
+  return {
+    ...made,
+    async observe(step) {
+      const seen = await made.observe(step);
+      return seen && { ...seen, lacksRule: await lacksBridgeRule(context.inventory.engine, seen, step) };
+    },
+    diff(seen) {
+      const reason = `add an iptables rule on this machine that accepts traffic within ${seen?.podmanBridge}`;
+      return made.diff(seen) ?? (seen?.lacksRule ? { action: 'update', reason } : undefined);
+    },
+    async reconcile(seen, step) {
+      if (!seen) await made.reconcile(seen, step);
+      await openBridge(context, step);
+    },
+  };
+}
+
+/** A reboot or a reload of the firewall drops the rule. */
+export async function openBridge({ inventory, state }: LocalContext, step: Step): Promise<void> {
+  const seen = await inventory.find('network', networkName(state.name), step);
+  if (seen) await addBridgeRule(inventory.engine, seen, step);
+}
+
+function bridge(context: LocalContext): Resource<EngineObject> {
   const { subnet, defaults } = context.state.platform;
   const options = [
     '--subnet',
