@@ -87,11 +87,12 @@ export async function verifyCluster(
   return cluster.nodes.length;
 }
 
-/** After the only API server restarts, any node's kube-proxy may keep routing to an evicted pod. */
-export async function awaitRelisting(cluster: Testable, step: Step): Promise<void> {
-  if (cluster.controlPlanes.length > 1) return;
+/** After the only API server restarts, any node's kube-proxy may keep routing to an evicted pod. Returns whether it tested them. */
+export async function awaitRelisting(cluster: Testable, step: Step): Promise<boolean> {
+  if (cluster.controlPlanes.length > 1) return false;
   const seconds = await retry(step, () => relistingSecondsLeft(cluster, step));
   if (seconds > 0) await awaitWatches(cluster, step, seconds);
+  return seconds > 0;
 }
 
 /** A new Service that works from these nodes shows that they watch the API. If it does not, the final smoke test reports that. */

@@ -77,7 +77,7 @@ export function nodeUpdates(cluster: Cluster, isUpgrade: boolean): Resource<Node
       await allFinished(others.map((node) => awaitNode(cluster, node, step)));
       // A node whose kube-proxy is restarting would go on sending to pods that have been evicted.
       await awaitRollout(cluster, KUBE_PROXY, step);
-      await updateNodes(cluster, restarting, step);
+      await updateNodes(cluster, restarting, step, isUpgrade ? others : []);
     },
   };
 }

@@ -46,19 +46,26 @@ export function batchesOf<T extends { node: Pick<Node, 'spec'> }>(updates: T[], 
   ];
 }
 
-/** Stops at the first node that does not come back healthy, and leaves that one cordoned. */
+/**
+ * Stops at the first node that does not come back healthy, and leaves that one cordoned. The nodes that an earlier run
+ * has `updated` may not have reconnected either.
+ */
 export async function updateNodes(
   cluster: Desired & Topology & Clients,
   updates: NodeUpdate[],
   step: Step,
+  updated: Node[] = [],
 ): Promise<void> {
   const firstWorker = updates.find(({ node, drains }) => drains && node.spec.role === 'worker');
-  let reconnecting: Node[] = [];
+  let reconnecting = updated;
   for (const batch of batchesOf(updates, cluster.settings.maintenance.batch)) {
-    if (firstWorker && batch.includes(firstWorker)) await awaitRelisting(cluster, step);
-    // Or they would go on sending to the pods that this batch evicts.
-    if (reconnecting.length > 0) await awaitWatches({ ...cluster, nodes: reconnecting }, step);
-    reconnecting = batch.flatMap(({ node, restartsApiProxy }) => (restartsApiProxy ? node : []));
+    // Or those nodes would go on sending to the pods that this batch evicts.
+    if (batch.some(({ drains }) => drains)) {
+      const hasTestedAll = firstWorker && batch.includes(firstWorker) && (await awaitRelisting(cluster, step));
+      if (!hasTestedAll && reconnecting.length > 0) await awaitWatches({ ...cluster, nodes: reconnecting }, step);
+      reconnecting = [];
+    }
+    reconnecting = [...reconnecting, ...batch.flatMap(({ node, restartsApiProxy }) => (restartsApiProxy ? node : []))];
     await allFinished(
       batch.map((update) =>
         substep(step, update.node.id('turn'), update.reason, (own) => updateNode(cluster, update, own), 'update'),
