@@ -46,6 +46,8 @@ export function imageLoad(sources: string[], options: Options): Promise<Result &
     const nodes = await withPooledNodes(recordedTopology(connection), step);
     const limit = pLimit(NODES_AT_ONCE);
     const reading = limit.map(nodes, (node) => readImageStore(node, step));
+    // Asked while the engine saves the images.
+    const listing = reading.then(() => listPods(connection)).catch(() => ({ pods: [], findings: [] }));
     const [stores, ...found] = await Promise.all([reading, ...sources.map((each) => read(connection, each, reading))]);
     // As with an engine's own `load`, the last image of a name wins.
     const wanted = [...new Map(found.flat().map((image) => [image.name, image])).values()];
@@ -67,17 +69,16 @@ export function imageLoad(sources: string[], options: Options): Promise<Result &
         'update',
       );
     };
-    const [sizes, pods] = await Promise.all([
-      allFinished(stores.map((store) => limit(() => send(store)))),
-      outdatedPods(connection, wanted),
-    ]);
+    const sizes = await allFinished(stores.map((store) => limit(() => send(store))));
+    const { pods, findings } = await listing;
     return {
       images: wanted.map((image) => ({
         name: image.name,
         nodes: stores.filter((store) => lacks(store, image)).map(({ node }) => node.name),
       })),
       bytesSent: sizes.reduce((sum, size) => sum + size, 0),
-      ...pods,
+      ...(findings.length === 0 && { outdatedPods: outdatedPods(pods, wanted) }),
+      findings,
     };
   });
 }
@@ -142,19 +143,18 @@ async function checkArchitectures(stores: ImageStore[], wanted: Wanted[], step: 
   }
 }
 
-async function outdatedPods(
-  { access, run }: Connection,
-  wanted: Wanted[],
-): Promise<Pick<Loaded, 'outdatedPods'> & { findings: Finding[] }> {
-  let pods: Pod[];
+async function listPods({ access, run }: Connection): Promise<{ pods: Pod[]; findings: Finding[] }> {
   try {
-    pods = await access.kube.all<Pod>('/api/v1/pods', run.step);
+    return { pods: await access.kube.all<Pod>('/api/v1/pods', run.step), findings: [] };
   } catch (error) {
     const [found] = findingsOf(error, 'API');
     const cause = `the pods could not be checked for earlier images: ${found?.cause}`;
-    return { findings: found ? [finding({ ...found, cause }, 'warning')] : [] };
+    return { pods: [], findings: found ? [finding({ ...found, cause }, 'warning')] : [] };
   }
-  const outdated = pods.flatMap(({ metadata, spec, status }) => {
+}
+
+function outdatedPods(pods: Pod[], wanted: Wanted[]): Loaded['outdatedPods'] {
+  return pods.flatMap(({ metadata, spec, status }) => {
     const statuses = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
     const images = [...(spec.initContainers ?? []), ...spec.containers].flatMap(({ name, image = '' }) => {
       const { state, imageID = '' } = statuses.find((each) => each.name === name) ?? {};
@@ -165,5 +165,4 @@ async function outdatedPods(
       ? []
       : [...new Set(images)].map((image) => ({ pod: labelOf({ metadata }), image }));
   });
-  return { outdatedPods: outdated, findings: [] };
 }
