@@ -13,7 +13,8 @@ export interface Destroyed {
 export function describeWorking({ verified }: Result & Verified): string {
   if (!verified) return 'Everything in the cluster file has been applied';
   const { nodes, components } = verified;
-  const ofNodes = nodes === 1 ? 'its node is Ready, a pod on it' : `all ${nodes} nodes are Ready, a pod on each`;
+  const every = nodes === 2 ? 'both' : `all ${nodes}`;
+  const ofNodes = nodes === 1 ? 'its node is Ready, a pod on it' : `${every} nodes are Ready, a pod on each`;
   const ofComponents = `${counted(components, 'component')} ${components === 1 ? 'is' : 'are'} ready`;
   return components > 0
     ? `The cluster works: ${ofNodes} reached a Service by name, and ${ofComponents}`

@@ -18,7 +18,7 @@ import { foreignClusterOn } from './host.ts';
 import { ESSENTIALS, type Inspection } from './inspection.ts';
 import type { HostProbe, Server } from './server.ts';
 import { SYSTEM_FILES } from './system-files.ts';
-import { ARCHITECTURES, traitsOf } from './traits.ts';
+import { traitsOf } from './traits.ts';
 
 interface Candidate {
   name: string;
@@ -75,7 +75,11 @@ function systemFaults({ isControlPlane }: Candidate, facts: Facts, { kubeProxyMo
     `${counted(count, 'CPU')} and ${prettyBytes(bytes, { binary: true })}`;
   return [
     when(!facts.hasSystemd, `${system.name} is not running systemd`, 'use an OS with systemd'),
-    when(!ARCHITECTURES[machine], `the CPU architecture ${machine} is not supported`, 'use amd64 or arm64 hosts'),
+    when(
+      !['x86_64', 'aarch64'].includes(machine),
+      `the CPU architecture ${machine} is not supported`,
+      'use amd64 or arm64 hosts',
+    ),
     when(lacking.length > 0, `the host lacks ${lacking.join(', ')}`, 'install iproute2, util-linux and coreutils'),
     kernelFault(kernel, kubeProxyMode) ?? [],
     when(

@@ -1,16 +1,14 @@
-import type { Architecture } from '../artifacts/image-archive.ts';
+import { architectureNamed } from '../artifacts/image-archive.ts';
 import type { Facts } from '../host/facts.ts';
 import type { MachineTraits } from '../kubeadm/node/machine.ts';
 import { SYSTEM_FILES } from './system-files.ts';
-
-export const ARCHITECTURES: Record<string, Architecture> = { x86_64: 'amd64', aarch64: 'arm64' };
 
 export function traitsOf(facts: Facts, address: string): MachineTraits {
   const { programs, resolvers } = facts;
   // With systemd-resolved the first file names its stub, and the second the real servers.
   const [usable] = [...resolvers].find(([, servers]) => servers.length > 0 && !servers.some(isLoopback)) ?? [];
   return {
-    architecture: ARCHITECTURES[facts.machine] ?? 'amd64',
+    architecture: architectureNamed(facts.machine),
     sharesKernel: facts.isContainer,
     hasSwap: facts.hasSwap,
     readOnlyUsr: facts.readOnlyUsr,

@@ -51,6 +51,7 @@ test('destroy says that nothing is left only if it removed something, searched e
 
 test('only a cluster that was seen to work is said to', () => {
   expect(describeWorking({})).not.toContain('works');
+  expect(describeWorking({ verified: { nodes: 2, components: 0 } })).toContain('both nodes are Ready');
   expect(describeWorking({ verified: { nodes: 3, components: 2 } })).toBe(
     'The cluster works: all 3 nodes are Ready, a pod on each reached a Service by name, and 2 components are ready',
   );

@@ -82,15 +82,16 @@ export async function startMaster(spec: MasterSpec, step: Step): Promise<Started
   clearTimeout(deadline);
   step.signal.removeEventListener('abort', master.stop);
   step.signal.throwIfAborted();
+  if (!isUp) {
+    step.emit({ type: 'detail', id: step.id, text: log.join('\n') });
+    return { log };
+  }
   const unresponsiveMs = (): number => (stoppedResponding ? ALIVE_SECONDS * (ALIVE_COUNT + 1) * 1000 : 0);
-  const abandon = (error: unknown): never => {
+  const hostKey = await acceptedKey(log, knownHosts).catch((error: unknown) => {
     master.stop();
     throw error;
-  };
-  const hostKey = isUp ? await acceptedKey(log, knownHosts).catch(abandon) : undefined;
-  if (isUp) return { master: { ...master, refusals, unresponsiveMs }, hostKey };
-  step.emit({ type: 'detail', id: step.id, text: log.join('\n') });
-  return { log };
+  });
+  return { master: { ...master, refusals, unresponsiveMs }, hostKey };
 }
 
 /** The log names a destination, then the channel made for it, and later that channel's failure. */

@@ -109,8 +109,8 @@ export async function restartKubelets({ nodes }: Topology, step: Step): Promise<
 }
 
 /**
- * Nobody can write to the API until the identity is in both places, so no user's data is ever without one. Only a new
- * cluster's API server may start `alongside`, since it has no nodes and no administrator yet.
+ * Nobody can write to the API until the identity is in both places, so no user's data is ever without one. The API server
+ * may start `alongside` only on an empty etcd, in which no administrator has a role binding yet.
  */
 export async function bootstrapEtcd(
   cluster: Cluster,

@@ -15,6 +15,7 @@ import { IMPORT, SYSTEM_STAMP, stamp, systemImagesOf } from '../../../kubeadm/no
 import type { MachineTraits } from '../../../kubeadm/node/machine.ts';
 import { runtimeParts } from '../../../kubeadm/node/runtime.ts';
 import type { LocalContext } from '../context.ts';
+import { SHARED } from '../mount-point.ts';
 import { buildInContainer } from './build-container.ts';
 import type { NodeImage } from './node-image.ts';
 
@@ -24,8 +25,6 @@ import type { NodeImage } from './node-image.ts';
 const ROLES = ['worker', 'control-plane'] as const;
 type Role = (typeof ROLES)[number];
 
-/** Not under /opt, which each node copies to its volume. */
-const SHARED = '/usr/local/lib/launchway';
 const STORE = '/var/lib/containerd';
 const STORE_PARTS = ['content.v1.content', 'metadata.v1.bolt', 'snapshotter.v1.overlayfs'].map(
   (name) => `io.containerd.${name}`,
