@@ -29,7 +29,10 @@ export function findingText(finding: Finding, paint: Paint): string {
   const { code, severity, subject, cause, evidence, fix, symptomOf } = finding;
   if (symptomOf) {
     const lines = evidence.slice(-SYMPTOM_LINES).map((line) => paint('dim', `      ${sanitize(line)}`));
-    return [`  ↳ ${sanitize(`${subject}: ${cause}`)}  ${paint('dim', sanitize(`[${code}]`))}`, ...lines].join('\n');
+    return [
+      `  ↳ Possible symptom: ${sanitize(`${subject}: ${cause}`)}  ${paint('dim', sanitize(`[${code}]`))}`,
+      ...lines,
+    ].join('\n');
   }
   const mark = severity === 'error' ? paint('red', '✖') : paint('yellow', '!');
   return [

@@ -63,7 +63,7 @@ export function likeliestCause(log: string[]): Recognition | undefined {
 }
 
 export function candidateLines({ candidates = [] }: Pick<Recognition, 'candidates'>): string[] {
-  return candidates.map(({ cause, check }) => `possible cause: ${cause}. Check: ${check}`);
+  return candidates.map(({ cause, check }) => `possible cause: ${cause}. This is the cause if ${check}`);
 }
 
 const LOG_LINES = 12;

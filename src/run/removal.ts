@@ -51,7 +51,7 @@ function removalPlan(cluster: string, resources: OwnedResource[], hasState: bool
     .map(
       ({ id, reason = usual, dataLoss }): Change => ({ id, action: 'delete', reason, ...(dataLoss && { dataLoss }) }),
     );
-  const reason = "the cluster's identity and keys, without which no scheduled snapshot can be restored";
+  const reason = "the cluster's identity and keys, which are needed to restore its scheduled etcd snapshots";
   if (erasesState) removals.push({ id: IDENTITY_ID, action: 'delete', reason });
   return makePlan(removals, [], cluster);
 }

@@ -31,7 +31,11 @@ export function helmFailure(
   if (CHART_ERROR.test(output)) return chartFailure(subject, outcome);
   if (TRANSIENT.test(output)) return new NotYet(output.replace(/^Error: ([A-Z]+ FAILED: )?/, ''));
   const known = likeliestCause(evidence);
-  const unknown = { code: 'release-failed', cause: 'the Helm command failed', fix: "fix the error in Helm's output" };
+  const unknown = {
+    code: 'release-failed',
+    cause: 'the Helm command failed',
+    fix: "correct the error that Helm's output shows",
+  };
   return new Failure({ ...(known ?? unknown), subject, evidence });
 }
 

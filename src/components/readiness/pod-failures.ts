@@ -105,7 +105,7 @@ function failureOf({ live, pods, unready }: Workload, { api }: Evidence): PodFai
   const wording = withLog(`the ${hook ? `${hook} hook` : live.kind} failed: ${how ?? last?.status.message}`, log, '');
   const logCommand = `kubectl -n ${live.metadata.namespace} logs ${last?.metadata.name ?? `job/${live.metadata.name}`}`;
   const subject = `${titleOf(live)} in namespace ${live.metadata.namespace}`;
-  const fix = `fix the error in the log, and apply again to rerun it; for the full log: ${logCommand}`;
+  const fix = `correct the error that the log shows, and apply again to rerun it; for the full log: ${logCommand}`;
   const code = hook ? { code: 'hook-failed' } : { code: 'job-failed' };
   return [{ finding: finding({ ...wording, ...code, subject, fix }), tries: failed.length, isOver }];
 }

@@ -38,7 +38,7 @@ function evidenceOf({ candidates = [] }: Recognition, seen: Occurrences, tally: 
     ...(seen.count > 1 ? [`seen on ${seen.count} lines, the last being line ${seen.lastLine}`] : []),
     ...(seen.lastEntry < tally.finishedAt ? ['the run succeeded after this line'] : []),
     ...(candidates.length > 0 ? ['possible causes, which the log cannot tell apart:'] : []),
-    ...candidates.map(({ cause, check }, index) => `${index + 1}. ${cause}. Check: ${check}`),
+    ...candidates.map(({ cause, check }, index) => `${index + 1}. ${cause}. This is the cause if ${check}`),
   ];
 }
 

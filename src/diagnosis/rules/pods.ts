@@ -155,8 +155,11 @@ function crash({ pod, container, isReady, log, input }: PodFacts): Fault | undef
       isWarning: !isLooping || isOver,
     };
   }
-  const lines = log.length > 0 ? log : [exit.message ?? exit.reason ?? 'the container printed nothing'];
-  const readLogFix = `fix the error in the container's log: kubectl -n ${pod.metadata.namespace} logs --previous ${pod.metadata.name}`;
+  const lines =
+    log.length > 0
+      ? log
+      : [exit.message ?? (exit.reason ? `termination reason: ${exit.reason}` : 'the container printed nothing')];
+  const readLogFix = `correct the error that the container's log shows: kubectl -n ${pod.metadata.namespace} logs --previous ${pod.metadata.name}`;
   if (!isLooping) {
     const cause = `the ${name} container recently exited with code ${exit.exitCode} (${counted(count, 'restart')})`;
     return isReady && count >= 2

@@ -60,7 +60,7 @@ function crashOf(container: Container): ContainerRun | undefined {
 }
 
 const readLogFix = ({ name }: NodeView): string =>
-  `fix the error in the container's log; the full log is on ${name} under /var/log/pods`;
+  `correct the error that the container's log shows; the full log is on ${name} under /var/log/pods`;
 
 export const manifestMissing: Rule = {
   code: 'manifest-missing',

@@ -41,7 +41,7 @@ export const unitFailing: Rule = {
 function unitFault(view: NodeView, name: string): Fault | undefined {
   const { state, isRestarting, restarts, journal } = view.unit(name);
   if (name === 'kubelet' ? !view.isSetUp : view.answer('owner').length === 0) return undefined;
-  const readLogFix = `fix the error in the journal: launchway ssh ${view.name} -- journalctl -u ${name}`;
+  const readLogFix = `correct the error that the journal shows: launchway ssh ${view.name} -- journalctl -u ${name}`;
 
   if (isRestarting || (restarts > 1 && (view.runningFor(name) ?? 0) < SHORT_LIFE_SECONDS)) {
     const wording = withLog(`${name} keeps exiting (${counted(restarts, 'restart')})`, journal, readLogFix);

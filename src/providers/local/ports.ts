@@ -47,5 +47,5 @@ async function holderOf(engine: Engine, wanted: Port, step: Step): Promise<strin
       ? [['ss', '-Hlnp', `--${protocol}`, 'sport', '=', `:${port}`], /\("(?<name>[^"]+)",pid=(?<pid>\d+)/]
       : [['lsof', '-nP', '-Fpc', `-i${protocol}:${port}`, ...listening], /^p(?<pid>\d+)\nc(?<name>.+)/m];
   const { name, pid } = pattern.exec((await runProgram(command, step)).stdout)?.groups ?? {};
-  return name && `${name} (PID ${pid})`;
+  return name && `the process "${name}" (PID ${pid})`;
 }

@@ -75,7 +75,12 @@ export function container(context: LocalContext, spec: ContainerSpec): Resource<
       if (!seen) return { action: 'create', reason: spec.purpose };
       const problem = `the container is ${describeStatus(seen.status)}`;
       if (needsReplacing(seen, spec)) {
-        return { action: 'replace', reason: isOutdated(seen, spec) ? spec.purpose : problem, restarts: spec.restarts };
+        const kept = spec.needs.includes(objectId('volume', name)) ? ' (the new container keeps the volume)' : '';
+        return {
+          action: 'replace',
+          reason: (isOutdated(seen, spec) ? spec.purpose : problem) + kept,
+          restarts: spec.restarts,
+        };
       }
       return seen.status === 'running' ? undefined : { action: 'update', reason: `${problem}: start it` };
     },
@@ -122,7 +127,7 @@ export async function diagnoseContainer(inventory: Inventory, name: string, step
       ? `the container keeps exiting (${seen.status}, ${counted(seen.restarts, 'restart')})`
       : 'the container is missing',
     evidence: lastLines(`${stdout}\n${stderr}`, 12),
-    fix: `fix the error in the container's log; to see all of it: ${inventory.engine.name} logs ${name}`,
+    fix: `correct the error that the container's log shows; to see all of it: ${inventory.engine.name} logs ${name}`,
   });
   return { findings: [stopped], isPermanent: true };
 }

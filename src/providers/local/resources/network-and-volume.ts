@@ -35,7 +35,7 @@ export function network(context: LocalContext): Resource<EngineObject & { lacksR
       return seen && { ...seen, lacksRule: await lacksBridgeRule(context.inventory.engine, seen, step) };
     },
     diff(seen) {
-      const reason = `add an iptables rule on this machine that accepts traffic within ${seen?.podmanBridge}`;
+      const reason = `add an iptables rule to accept traffic within the bridge ${seen?.podmanBridge}, because this machine drops forwarded packets`;
       return made.diff(seen) ?? (seen?.lacksRule ? { action: 'update', reason } : undefined);
     },
     async reconcile(seen, step) {
