@@ -50,7 +50,9 @@ test('everything came through the proxy, is pinned, and left no password in a lo
   expect(proxy.log()).toMatch(/192\.0\.2\.15 .* GET https:\S+\/kubelet /);
   expect(proxy.log()).toMatch(/192\.0\.2\.15 .* GET https:\S+\/v2\/kube-proxy\/blobs/);
   const lock = readFileSync(`${cluster.file}.lock`, 'utf8');
-  expect(Object.values(mirror.digests).filter((digest) => !lock.includes(digest.replace('sha256:', '')))).toEqual([]);
+  // Hosts get no local-path, and the policy controller only if this machine's kernel suits it.
+  const used = Object.entries(mirror.digests).filter(([name]) => !/local-path|network-policies/.test(name));
+  expect(used.filter(([, digest]) => !lock.includes(digest.replace('sha256:', '')))).toEqual([]);
   const logs = join(cluster.stateFolder, 'logs');
   const logged = readdirSync(logs)
     .map((name) => readFileSync(join(logs, name), 'utf8'))
