@@ -126,9 +126,10 @@ describe('on hosts', LONG, () => {
     await cluster.apply('--allow-data-loss', 'node/w-1');
 
     await hosts.podman('start', 'w-1');
-    await eventually(() => hosts.on('w-1', 'journalctl --unit kubelet --boot --lines 200').catch(String)).toContain(
-      'Unable to register node',
-    );
+    await hosts.booted('w-1');
+    // A container keeps its boot ID, and the first kubelet logged this too while it waited for the API.
+    const log = 'journalctl --lines 200 _SYSTEMD_INVOCATION_ID=$(systemctl show -P InvocationID kubelet)';
+    await eventually(() => hosts.on('w-1', log).catch(String)).toContain('Unable to register node');
     expect(await nodes()).toBe('cp-1');
     // The kubelet does not log why it is refused, so its request is made again in its name.
     const status = { nodeInfo: { machineID: await hosts.on('w-1', 'cat /etc/machine-id') } };
