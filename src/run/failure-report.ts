@@ -81,11 +81,10 @@ export async function reportFailure(
   ]);
   const evidence = redactEvidence(collected ?? emptyEvidence(run, []), run.redactor);
   const causes = collected && VAGUE.includes(code) ? diagnose(evidence, { below: 'workload' }) : [];
-  const reported = distinct([
-    ...(inCloud ?? []),
-    ...causes.filter(({ severity }) => severity === 'error'),
-    ...findings,
-  ]);
+  // A command that ran and failed is not explained by silent nodes, which the run may not have created yet.
+  const explains = (each: Finding): boolean =>
+    each.severity === 'error' && !(code === 'command-failed' && each.code === 'not-answering');
+  const reported = distinct([...(inCloud ?? []), ...causes.filter(explains), ...findings]);
 
   const folder = join(stateFolder(run.file), 'logs');
   const archive = join(folder, `${new Date().toISOString().replaceAll(':', '')}-doctor.tar.gz`);

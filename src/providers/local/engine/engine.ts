@@ -33,6 +33,8 @@ export interface EngineFacts {
   remapsUsers: boolean;
   /** Podman's default, crun, refuses the hybrid layout that cgroup v1 machines have. */
   needsRunc: boolean;
+  /** Whether `commit` works. Podman's Docker-compatible API refuses the empty request that Docker's client sends. */
+  canCommit: boolean;
   /** Its API's socket, if it runs in a virtual machine from which only published ports reach this machine. */
   socketInVm: string | undefined;
 }
@@ -77,6 +79,7 @@ const podmanInfo = z
       remapsUsers: false,
       // A remote client has no way to choose another.
       needsRunc: host.cgroupVersion === 'v1' && host.ociRuntime.name === 'crun' && !host.serviceIsRemote,
+      canCommit: true,
       socketInVm: host.serviceIsRemote && host.hostname !== hostname() ? '/run/podman/podman.sock' : undefined,
     }),
   );
@@ -87,6 +90,7 @@ const dockerInfo = z
     OSType: z.string().min(1),
     OperatingSystem: z.string().optional(),
     Architecture: z.string().optional(),
+    ServerVersion: z.string().optional(),
     KernelVersion: z.string().optional(),
     CgroupVersion: z.string().optional(),
     NCPU: z.number(),
@@ -108,6 +112,8 @@ const dockerInfo = z
       rootless: info.SecurityOptions?.includes('name=rootless') ?? false,
       remapsUsers: info.SecurityOptions?.includes('name=userns') ?? false,
       needsRunc: false,
+      // Podman's versions have one digit, and Docker's have had two since 17.03.
+      canCommit: !/^\d\./.test(info.ServerVersion ?? ''),
       // Colima, Rancher Desktop and OrbStack forward every port that is open in their machines.
       socketInVm: info.OperatingSystem === 'Docker Desktop' ? '/var/run/docker.sock' : undefined,
     }),

@@ -47,7 +47,7 @@ export function kubernetesImage(
   traits: MachineTraits,
   base: NodeImage,
 ): NodeImage {
-  if (downloadsFrom(cluster, traits)) return base;
+  if (downloadsFrom(cluster, traits) || !context.inventory.engine.facts.canCommit) return base;
   return new Memo(async (asking: Step) => {
     const parts = [...runtimeParts(traits), ...BINARIES];
     const preparing = allFinished([
