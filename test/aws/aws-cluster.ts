@@ -73,7 +73,7 @@ export class AwsCluster extends TestCluster {
   async cloudChanges() {
     const { plan } = await this.succeed('plan');
     const ofNodes =
-      /^(host-key|host|runtime|programs|images|pod-network|api-proxy|kubelet|registration|certificates|floating-address|etcd-member|control-plane|join-token|worker-kit|workers|shrinking|component)\/|^(etcd|admin-access|kube-proxy|kubeadm-settings|coredns|backup-schedule)$/;
+      /^(host-key|host|runtime|programs|images|pod-network|api-proxy|kubelet|registration|certificates|floating-address|etcd-member|control-plane|join-token|worker-kit|workers|shrinking|component)\/|^(etcd|admin-access|kube-proxy|kubeadm-settings|coredns|backup-schedule|network-policy-warning|kube-network-policies)$/;
     return plan.changes.filter(({ id }) => !ofNodes.test(id));
   }
 
