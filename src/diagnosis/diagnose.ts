@@ -11,7 +11,7 @@ export interface RankedFinding {
   finding: Finding;
 }
 
-export const CAUSE_UNKNOWN = 'The root cause is unknown. This is the lowest layer that fails.';
+export const CAUSE_UNKNOWN = 'The root cause is unknown. No fault was found in anything that this depends on.';
 
 /**
  * Each cause, lowest layer first, followed by its symptoms; then the warnings. With `focus`, only what

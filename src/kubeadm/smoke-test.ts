@@ -49,8 +49,9 @@ function testPod({ nodes, source }: Testable, node: Node): object {
       answer=$(timeout 3 wget -qO- ${url}) || { [ $? != 143 ] || echo "no answer within 3 s from DNS or from" ${url}; return; }
       [ "$answer" = ${unwanted} ] || echo "reached $answer" | tee passed
     }
-    # A lookup from before DNS was up takes a second to fail, so the next does not wait for it.
-    until [ -e passed ]; do ask & sleep 0.2; done
+    # A lookup from before DNS was up takes a second to fail, so the first few overlap. More would swamp a slow node.
+    for _ in $(seq 16); do [ -e passed ] || { ask & sleep 0.25; }; done; wait
+    until [ -e passed ]; do ask; sleep 0.2; done
     sleep 600`;
   return {
     metadata: { generateName: `${APPLY_NAME}-`, labels: LABELS },
@@ -58,6 +59,8 @@ function testPod({ nodes, source }: Testable, node: Node): object {
       ...testPodSpec(source.imageNames.busybox, script, {
         httpGet: { path: '/cgi-bin/ready', port: PORT },
         periodSeconds: 1,
+        // On a slow node the probe's shell takes longer than the default of a second, and abandoned ones would pile up.
+        timeoutSeconds: 10,
       }),
       nodeName: node.name,
       restartPolicy: 'Never',

@@ -57,7 +57,7 @@ export const REGISTRY: SignatureSpec[] = [
     code: 'registry-unreachable',
     patterns: after(PULLING, ...NO_ADDRESS, /lookup \S{1,253} on \S{1,60} read udp /),
     cause: "the registry's name does not resolve on the node",
-    fix: 'correct the name or the resolver, or give the runtime a proxy or mirror',
+    fix: 'correct the registry host name or the DNS resolver, or give the runtime a proxy or mirror',
     resolvedBy: PULLED,
     candidates: [
       {

@@ -94,7 +94,7 @@ export function policyWarning(cluster: Desired & Topology & Clients): Resource {
       },
     ],
     isWanted: cluster.policyController === 'none',
-    creation: 'warn whoever creates a NetworkPolicy that nothing enforces it',
+    creation: 'make the API server warn that NetworkPolicies are not enforced',
     removal: 'stop warning that NetworkPolicy is not enforced',
   });
 }

@@ -32,7 +32,7 @@ export async function findImage(own: Engine, name: string, step: Step): Promise<
     code: 'image-not-found',
     subject: name,
     cause: `there is no such image in ${searched}, and no file of that name`,
-    fix: `build or pull the image first; \`${own.name} images\` lists those that there are${asRoot && `.${asRoot}`}`,
+    fix: `build or pull the image first; \`${own.name} images\` lists the images that it has${asRoot && `.${asRoot}`}`,
   });
 }
 
