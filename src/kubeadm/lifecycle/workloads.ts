@@ -4,7 +4,15 @@ import { counted } from '../../engine/counted.ts';
 import { finding, NotYet } from '../../engine/finding.ts';
 import type { Step } from '../../engine/step.ts';
 import { waitFor } from '../../engine/wait.ts';
-import { isReady, type KubeObject, labelOf, type Metadata, type Pod, pathOf } from '../../kube/objects.ts';
+import {
+  isReady,
+  type KubeObject,
+  labelOf,
+  type Metadata,
+  type Pod,
+  pathOf,
+  SYSTEM_NAMESPACE,
+} from '../../kube/objects.ts';
 import type { Clients, Topology } from '../cluster.ts';
 
 const ROLLOUT_SECONDS = 600;
@@ -42,6 +50,11 @@ function hasApiAccess({ spec }: Pod): boolean {
   return spec.volumes?.some(({ name }) => name.startsWith('kube-api-access-')) ?? false;
 }
 
+/** Of the DaemonSet, and of its pods. */
+function isKubeProxy({ metadata }: { metadata: Metadata }): boolean {
+  return metadata.namespace === SYSTEM_NAMESPACE && metadata.labels?.['k8s-app'] === 'kube-proxy';
+}
+
 /** Has the controllers replace, each by its own strategy, the pods that may call the API. Returns those that have none. */
 export async function restartApiClients({ access: { kube } }: Clients, ca: string, step: Step): Promise<string[]> {
   const isOld = (pod: Pod): boolean =>
@@ -57,18 +70,24 @@ export async function restartApiClients({ access: { kube } }: Clients, ca: strin
       return parents.get(uid) ?? uid;
     };
     const known = new Set<string | undefined>();
+    const due: KubeObject[] = [];
     for (const kind of KINDS) {
       for (const { metadata, spec } of await kube.all<Workload>(`/apis/apps/v1/${kind.toLowerCase()}s`, step)) {
         known.add(metadata.uid);
         const isDue = spec?.template.metadata?.annotations?.[CA_ANNOTATION] !== ca;
         if (!isDue || !old.some((pod) => ownerOf(pod) === metadata.uid)) continue;
-        const template = { metadata: { annotations: { [CA_ANNOTATION]: ca } } };
-        await kube.merge(pathOf({ apiVersion: 'apps/v1', kind, metadata }), { spec: { template } }, step);
+        due.push({ apiVersion: 'apps/v1', kind, metadata });
       }
     }
     // A workload that is broken already may never finish a rollout, and holds nothing up.
     late = old.filter((pod) => isReady(pod) && known.has(ownerOf(pod)));
     unmanaged = old.filter((pod) => !pod.metadata.deletionTimestamp && !known.has(ownerOf(pod)));
+    // kube-proxy goes last: while it restarts, its node goes on sending to pods that have been replaced.
+    const othersAreDone = late.every(isKubeProxy);
+    const template = { metadata: { annotations: { [CA_ANNOTATION]: ca } } };
+    for (const workload of due.filter((each) => othersAreDone || !isKubeProxy(each))) {
+      await kube.merge(pathOf(workload), { spec: { template } }, step);
+    }
     if (late[0]) throw new NotYet(`${counted(late.length, 'pod')} left, such as ${labelOf(late[0])}`);
   }
 
